@@ -1,0 +1,81 @@
+"""Everything that stage 2 or 3 learns about identity, with the memories that it takes."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from model.config import ROI_SIZE
+from model.stage import EMBEDDING, TOKEN_WIDTH, Stage
+from model.wavelets import hfqe, high_frequency_energy
+from training.config import Recipe
+from training.corpus import UNLABELLED
+from training.losses.identity import Memory, classification_loss, triplet_loss
+
+
+class Sightings(NamedTuple):
+    """What a step saw of each person, kept until the gradients no longer need the memories."""
+
+    labels: Tensor
+    embeddings: Tensor
+    enhanced: Tensor
+
+
+def select_tokens(tokens: Tensor, strength: Tensor, count: int) -> Tensor:
+    """The tokens (N, C, H, W) at the strongest positions, strongest first: (N, count, C)."""
+    positions = strength.flatten(1).topk(count).indices
+    return tokens.flatten(2).transpose(1, 2).take_along_dim(positions[..., None], 1)
+
+
+class ReidLoss(nn.Module):
+    def __init__(self, identities: int, recipe: Recipe, high_frequency: bool) -> None:
+        super().__init__()
+        self.settings, self.waves = recipe.identity, recipe.high_frequency
+        queue, momentum = self.settings.queue, self.settings.momentum
+        self.ranks = round(self.waves.tokens * ROI_SIZE[0] * ROI_SIZE[1]) if high_frequency else 0
+        self.classes = nn.Parameter(torch.zeros(identities, EMBEDDING))
+        self.oim = Memory(identities, queue, 1, EMBEDDING, momentum)
+        self.tokens = Memory(identities, queue, self.ranks, 2 * TOKEN_WIDTH, momentum)
+
+    def forward(
+        self, stage: Stage, maps: Tensor, tokens: Tensor, embeddings: Tensor, labels: Tensor
+    ) -> tuple[dict[str, Tensor], dict[str, Tensor], Sightings]:
+        """Losses, figures to log, and sightings. `maps` are the people's RoIs of the backbone."""
+        settings = self.settings
+        known, named = self.oim.knows(labels), labels != UNLABELLED
+        oim = self.oim.loss(embeddings[:, None], labels, settings.oim_scale)
+        classes = classification_loss(
+            embeddings[known],
+            labels[known],
+            self.classes,
+            self.oim.written[: len(self.classes)],
+            settings.class_scale,
+            settings.label_smoothing,
+        )
+        losses = {
+            "oim": settings.oim_weight * oim,
+            "identity": settings.class_weight * classes * known.sum() / named.sum().clamp(min=1),
+            "triplet": settings.triplet_weight * triplet_loss(embeddings[named], labels[named]),
+        }
+        figures = {}
+        enhanced = embeddings.new_zeros(len(labels), self.ranks, 2 * TOKEN_WIDTH)
+        if self.ranks and len(labels):
+            original = select_tokens(tokens, tokens.detach().norm(dim=1), self.ranks)
+            loss = self.tokens.loss(original, labels, self.waves.scale)
+            losses["high_frequency"] = self.waves.weight * loss
+            with torch.no_grad():
+                if self.waves.enhance:
+                    maps, figures["low_band_kept"] = hfqe(maps, self.waves.quantisation_step)
+                tokens = stage.tokenise(stage.project(maps), settings.token_exchange)
+                energy = high_frequency_energy(tokens, self.waves.drop_low_band)
+                enhanced = select_tokens(tokens, energy, self.ranks).float()
+        return losses, figures, Sightings(labels, embeddings.detach(), enhanced)
+
+    @torch.no_grad()
+    def remember(self, seen: Sightings) -> None:
+        known = self.oim.written[: len(self.classes)].clone()
+        self.oim.update(seen.embeddings[:, None], seen.labels)
+        self.tokens.update(seen.enhanced, seen.labels)
+        # A class starts at its first sighting, not at random, so that it cannot harm a trained model.
+        new = (self.oim.written[: len(self.classes)] & ~known).nonzero()[:, 0]
+        self.classes[new] = self.oim.rows[0, new]

@@ -1,0 +1,148 @@
+"""The state of a run, and one step of it."""
+
+import copy
+import math
+import pickle
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
+
+from model.network import HAMW
+from training.batches import Batch
+from training.cluster import Cluster
+from training.config import Recipe, Schedule
+from training.losses.reid import Sightings
+from training.objective import Objective, Step
+
+MOST_BAD_STEPS = 20
+
+
+def rate_factor(progress: float, schedule: Schedule) -> float:
+    warm = min(1.0, 0.01 + progress / schedule.warmup) if schedule.warmup else 1.0
+    if schedule.drop_at is not None:
+        return warm * (0.1 if progress >= schedule.drop_at else 1.0)
+    return warm * (1 + math.cos(math.pi * progress)) / 2
+
+
+def _precision(choice: str, device: torch.device) -> torch.dtype:
+    if choice == "auto" and device.type == "cuda":
+        choice = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp16"
+    elif choice == "auto":  # emulated bf16 is many times slower than fp32
+        choice = "bf16" if torch.cpu.get_capabilities().get("avx512_bf16") else "fp32"
+    return {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[choice]
+
+
+def _optimizer(objective: Objective, schedule: Schedule) -> torch.optim.Optimizer:
+    groups: dict[tuple[float, float], list[nn.Parameter]] = {}
+    for name, parameter in objective.named_parameters():
+        if parameter.requires_grad:
+            rate = schedule.backbone_rate if ".backbone." in name else schedule.rate
+            decay = schedule.weight_decay if parameter.dim() > 1 else 0.0
+            groups.setdefault((rate, decay), []).append(parameter)
+    specs = [{"params": p, "peak": rate, "weight_decay": d} for (rate, d), p in groups.items()]
+    if schedule.optimizer == "sgd":
+        return torch.optim.SGD(specs, momentum=0.9)
+    return torch.optim.AdamW(specs, fused=True)
+
+
+class Trainer:
+    def __init__(self, network: HAMW, identities: int, recipe: Recipe, cluster: Cluster) -> None:
+        self.recipe, self.schedule, self.cluster = recipe, recipe.schedule, cluster
+        network.backbone.freeze(self.schedule.frozen_layers)
+        self.objective = Objective(network, identities, recipe).to(cluster.device).train()
+        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for module in network.modules():
+            if self.schedule.frozen_norms and isinstance(module, nn.BatchNorm1d):
+                module.eval()
+        self.average = copy.deepcopy(network).eval()
+        self.forward: nn.Module = self.objective
+        if cluster.size > 1:
+            # Memories are kept in step by `remember`; a batch with nobody leaves weights unused.
+            self.forward = DistributedDataParallel(
+                self.objective, broadcast_buffers=False, find_unused_parameters=True
+            )
+        self.optimizer = _optimizer(self.objective, self.schedule)
+        self.precision = _precision(self.schedule.precision, cluster.device)
+        self.scaler = torch.GradScaler(cluster.device.type, enabled=self.precision == torch.float16)
+        self.step, self.seconds, self.bad_steps = 0, 0.0, 0
+        self.clock = time.monotonic()
+
+    @property
+    def progress(self) -> float:
+        """From 0 to 1, by steps or by the time budget, whichever runs out first."""
+        by_steps = self.step / self.schedule.steps if self.schedule.steps else 1.0
+        by_time = self.seconds / 60 / self.schedule.minutes if self.schedule.minutes else 0.0
+        return min(1.0, max(by_steps, by_time))
+
+    def train_on(self, batch: Batch) -> dict[str, float]:
+        """Take one step, and return its losses and figures."""
+        device = self.cluster.device
+        torch.manual_seed(hash((self.recipe.seed, self.cluster.rank, self.step)))
+        factor = rate_factor(self.progress, self.schedule)
+        for group in self.optimizer.param_groups:
+            group["lr"] = group["peak"] * factor
+        with torch.autocast(device.type, self.precision, enabled=self.precision != torch.float32):
+            step: Step = self.forward(batch.to(device))
+        loss = torch.stack(list(step.losses.values())).sum()
+        self.scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
+        self.scaler.unscale_(self.optimizer)
+        norm = nn.utils.clip_grad_norm_(self.objective.parameters(), self.schedule.clip)
+
+        # Gradients are shared, so every process takes the same branch here.
+        self.bad_steps = 0 if norm.isfinite() else self.bad_steps + 1
+        if self.bad_steps > MOST_BAD_STEPS:
+            raise ValueError(f"step {self.step}: the gradients are not finite; lower schedule.rate")
+        if not self.bad_steps:
+            self.scaler.step(self.optimizer)
+            self._remember(step.sightings)
+            self._update_average()
+        self.scaler.update()
+        self.optimizer.zero_grad()
+
+        self.step += 1
+        previous, self.clock = self.clock, time.monotonic()
+        self.seconds += self.cluster.gather(self.clock - previous)[0]
+        logged = {"loss": loss, "gradient_norm": norm, **step.losses, **step.figures}
+        return {name: value.item() for name, value in logged.items()} | {"rate_factor": factor}
+
+    def _remember(self, sightings: dict[str, Sightings]) -> None:
+        def moved(seen: dict[str, Sightings], device: torch.device | str) -> dict[str, Sightings]:
+            return {name: Sightings(*(t.to(device) for t in s)) for name, s in seen.items()}
+
+        own = moved(sightings, "cpu") if self.cluster.size > 1 else sightings
+        for seen in self.cluster.gather(own):
+            self.objective.remember(moved(seen, self.cluster.device))
+
+    @torch.no_grad()
+    def _update_average(self) -> None:
+        keep = min(self.schedule.average, self.step / (self.step + 10))
+        current = self.objective.network.state_dict()
+        for name, tensor in self.average.state_dict().items():
+            if tensor.is_floating_point():
+                tensor.lerp_(current[name], 1 - keep)
+
+    def _parts(self) -> dict[str, Any]:
+        return {
+            name: getattr(self, name) for name in ("objective", "average", "optimizer", "scaler")
+        }
+
+    def save(self, path: Path) -> None:
+        state = {name: part.state_dict() for name, part in self._parts().items()}
+        partial = path.with_suffix(".partial")
+        torch.save(state | {"step": self.step, "seconds": self.seconds}, partial)
+        partial.replace(path)
+
+    def restore(self, path: Path) -> None:
+        try:
+            state = torch.load(path, self.cluster.device, weights_only=True)
+            for name, part in self._parts().items():
+                part.load_state_dict(state[name])
+        except pickle.UnpicklingError as error:
+            raise ValueError(f"{path} holds more than tensors, so it was not opened") from error
+        except (RuntimeError, KeyError, EOFError) as error:
+            raise ValueError(f"{path} is damaged, or was made from other data: {error}") from error
+        self.step, self.seconds = state["step"], state["seconds"]
