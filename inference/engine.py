@@ -1,0 +1,101 @@
+"""The pipeline for many threads at once: they resize and cut, and lanes feed the devices."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from PIL import Image
+
+from inference.bundle import Bundle
+from inference.images import Box
+from inference.lanes import Lane, SharedRuntime, Turnstile
+from inference.pipeline import Floats, People, Pipeline, Pixels, Scene
+from inference.runtimes.base import Runtime
+
+GPU_PATIENCE = 0.0005  # seconds that bulk work waits for company
+GPU_WORKERS = 2  # one runs NMS on the host while the other has the device
+
+
+def _embed_groups(pipeline: Pipeline, groups: list[list[Pixels]]) -> list[Floats]:
+    embeddings = pipeline.embed([crop for group in groups for crop in group])
+    return np.split(embeddings, np.cumsum([len(group) for group in groups])[:-1])
+
+
+def _describe_each(
+    pipeline: Pipeline, jobs: list[tuple[Image.Image, Sequence[Box]]]
+) -> list[Floats]:
+    return [pipeline.describe(*job) for job in jobs]
+
+
+class Track:
+    """Work of one priority, spread over every device."""
+
+    def __init__(self, pipelines: list[Pipeline], patience: float) -> None:
+        self.pipelines, self.host = pipelines, pipelines[0]
+        size = self.host.capacity.scenes
+        self.scenes: Lane[Scene, People] = Lane([p.detect for p in pipelines], size, patience)
+        self.crops = Lane([partial(_embed_groups, p) for p in pipelines], size, patience)
+        self.boxes = Lane([partial(_describe_each, p) for p in pipelines], 1, 0)
+
+    def detect(self, image: Image.Image) -> People:
+        scene = self.host.prepare(image)
+        return self.scenes.submit(scene, scene.pixels.shape).result()
+
+    def find(self, image: Image.Image) -> People:
+        """Detect and embed."""
+        people = self.detect(image)
+        if not self.host.cascade.second_look:
+            return people
+        boxes = [tuple(box) for box in people.boxes.tolist()]
+        return replace(people, embeddings=self.embed(image, boxes))
+
+    def embed(self, image: Image.Image, boxes: Sequence[Box | None]) -> Floats:
+        """Through the crop path. None stands for the whole image."""
+        return self.crops.submit([self.host.cut(image, box) for box in boxes]).result()
+
+    def describe(self, image: Image.Image, boxes: Sequence[Box]) -> Floats:
+        """Embed people whose boxes are known, as `find` would have."""
+        if self.host.cascade.second_look or not boxes:
+            return self.embed(image, boxes)
+        return self.boxes.submit((image, boxes)).result()
+
+    def close(self) -> None:
+        for lane in (self.scenes, self.crops, self.boxes):
+            lane.close()
+
+
+class Engine:
+    """`urgent` is for somebody's search and goes ahead of `bulk`, which is for indexing."""
+
+    def __init__(self, bundle: Bundle, runtimes: Sequence[Runtime]) -> None:
+        self.manifest, self.runtimes = bundle.manifest, [runtime.info for runtime in runtimes]
+        devices = [(runtime, Turnstile()) for runtime in runtimes]
+
+        def pipelines(urgent: bool) -> list[Pipeline]:
+            return [Pipeline(bundle, SharedRuntime(*device, urgent)) for device in devices]
+
+        on_gpu = self.runtimes[0].device != "cpu"
+        self.urgent = Track(pipelines(True), 0)
+        self.bulk = Track(pipelines(False) * (GPU_WORKERS if on_gpu else 1), GPU_PATIENCE * on_gpu)
+        # Callers that keep every device busy: a batch on it, one on the host, one being decoded.
+        self.parallel = len(runtimes) * self.bulk.host.capacity.scenes * (3 if on_gpu else 2)
+        for pipeline in self.urgent.pipelines:
+            pipeline.warm_up()
+
+    @property
+    def seconds(self) -> Counter[str]:
+        """Time spent in each step so far, waiting for the device included."""
+        pipelines = {*self.urgent.pipelines, *self.bulk.pipelines}
+        return sum((Counter(dict(pipeline.seconds)) for pipeline in pipelines), Counter())
+
+    def close(self) -> None:
+        self.urgent.close()
+        self.bulk.close()
+
+    def __enter__(self) -> "Engine":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
