@@ -1,0 +1,60 @@
+"""A copy of a gallery at one moment, made while it is being served. The copy is a gallery too."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from gallery.database import CATALOGUE_FILE
+from gallery.files import IMAGES_FOLDER, FileStore
+from gallery.records import GalleryError
+
+
+def _snapshot(source: Path, target: Path) -> set[str]:
+    """Copy the catalogue, and return the keys of its images."""
+    target.unlink(missing_ok=True)
+    target.touch(0o600)
+    with closing(sqlite3.connect(source)) as live, closing(sqlite3.connect(target)) as copy:
+        live.backup(copy)
+        return {key for (key,) in copy.execute("SELECT image FROM scenes")}
+
+
+def _copy(source: Path, target: Path) -> int:
+    live, copy = FileStore(source / IMAGES_FOLDER), FileStore(target / IMAGES_FOLDER)
+    copied: set[str] = set()
+    gone: set[str] = set()
+    while True:
+        keys = _snapshot(source / CATALOGUE_FILE, target / CATALOGUE_FILE)
+        if lost := keys & gone:
+            raise GalleryError(f"{live.folder} lacks {len(lost)} images, such as {min(lost)}")
+        for key in keys - copied:
+            try:
+                copy.put(key, live.get(key))
+                copied.add(key)
+            except FileNotFoundError:  # erased since the snapshot, so take another
+                gone.add(key)
+        if keys <= copied:
+            for key in copied - keys:
+                copy.delete(key)
+            return len(keys)
+
+
+def copy_gallery(source: Path, target: Path) -> int:
+    """Returns the number of scenes. `target` holds a catalogue only once the copy is whole."""
+    if not (source / CATALOGUE_FILE).is_file():
+        raise GalleryError(f"{source} holds no gallery")
+    if target.exists() and any(target.iterdir()):
+        raise GalleryError(f"{target} is not empty")
+    partial = target / "partial"
+    target.mkdir(0o700, parents=True, exist_ok=True)
+    partial.mkdir(0o700)
+    try:
+        count = _copy(source, partial)
+        for name in (IMAGES_FOLDER, CATALOGUE_FILE):
+            if (partial / name).exists():
+                (partial / name).rename(target / name)
+        return count
+    except sqlite3.Error as error:
+        raise GalleryError(f"the catalogue could not be copied: {error}") from error
+    finally:
+        shutil.rmtree(partial)

@@ -1,0 +1,1 @@
+"""Vector indexes: copies of the catalogue that find candidates quickly."""

@@ -1,0 +1,127 @@
+"""The embedded index: FAISS, in memory, filled from the catalogue at each start.
+
+It writes nothing to disk, so it can be neither stale nor damaged, and erasure has no copy to chase.
+"""
+
+import logging
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import faiss
+import numpy as np
+
+from gallery.index.base import Candidates, Entries, Ids, Selection
+from gallery.index.segment import Mask, Segment
+from gallery.index.shortlists import FastScan, GpuScan, Shortlist
+from gallery.records import Vectors
+
+SEGMENT_ROWS = 500_000
+FLAT_ROWS = 8192  # up to here, a scan of every vector takes about a millisecond
+TRAINING_ROWS, COPY_ROWS = 8192, 16384
+SHORTLIST_ROWS = 2000  # over all segments
+
+log = logging.getLogger("hamw")
+
+
+def gpu_count() -> int:
+    return int(faiss.get_num_gpus())
+
+
+class FaissIndex:
+    def __init__(
+        self,
+        dimensions: int,
+        shortlist: Callable[[Vectors], Shortlist] = FastScan,
+        segment_rows: int = SEGMENT_ROWS,
+        flat_rows: int = FLAT_ROWS,
+    ) -> None:
+        self.dimensions, self.new_shortlist = dimensions, shortlist
+        self.segment_rows, self.flat_rows = segment_rows, flat_rows
+        self.segments: list[Segment] = []
+        self.lock, self.upkeep = threading.Lock(), threading.Lock()
+        self.pool = ThreadPoolExecutor(faiss.omp_get_max_threads(), "index")
+
+    @property
+    def name(self) -> str:
+        lists = [segment.shortlist for segment in self.segments if segment.shortlist]
+        if any(isinstance(shortlist, GpuScan) for shortlist in lists):
+            return "faiss-gpu"
+        return "faiss-fastscan" if lists else "faiss-flat"
+
+    def add(self, entries: Entries) -> None:
+        faiss.omp_set_num_threads(1)  # idle OpenMP threads spin, which slows the model
+        with self.lock:
+            while len(entries.ids):
+                if not self.segments or not self.segments[-1].room:
+                    self.segments.append(Segment(self.dimensions, self.segment_rows))
+                room = self.segments[-1].room
+                self.segments[-1].add(Entries(*(column[:room] for column in entries)))  # type: ignore[arg-type]
+                entries = Entries(*(column[room:] for column in entries))  # type: ignore[arg-type]
+
+    def remove(self, ids: Ids) -> None:
+        with self.lock:
+            for segment in self.segments:
+                segment.remove(ids)
+
+    def search(self, query: Vectors, count: int, selection: Selection) -> Candidates:
+        wanted: Mask | None = None
+        if selection.sources is not None:
+            wanted = np.zeros(selection.sources.max(initial=0) + 2, np.bool_)
+            wanted[selection.sources] = True
+
+        def select(segment: Segment) -> tuple[Mask, int]:
+            mask = segment.select(selection, wanted)
+            return mask, int(np.count_nonzero(mask))
+
+        def scan(segment: Segment, mask: Mask, selected: int) -> list[tuple[Vectors, Ids]]:
+            faiss.omp_set_num_threads(1)
+            # Any one segment may hold all of the best.
+            length = max(2 * count, SHORTLIST_ROWS * selected // max(total, 1))
+            return segment.best(query, segment.candidates(query, mask, selected, length), count)
+
+        with self.lock:
+            each = self.pool.map if len(self.segments) > 1 else map
+            selections = list(each(select, self.segments))
+            total = sum(selected for _, selected in selections)
+            if not total:
+                return Candidates(np.empty(0, np.int64), 0)
+            scans = each(scan, self.segments, *zip(*selections, strict=True))
+            parts = [part for found in scans for part in found]
+        scores, ids = (np.concatenate(column) for column in zip(*parts, strict=True))
+        return Candidates(ids[np.argsort(-scores)[:count]], total)
+
+    def maintain(self) -> None:
+        faiss.omp_set_num_threads(1)
+        with self.upkeep:
+            for segment in list(self.segments):
+                # Train again at each fourfold growth, and once full: the first rows may be unlike the rest.
+                outgrown = segment.size >= segment.trained_on * (4 if segment.room else 1.5)
+                if segment.living < 0.75 * segment.size or (
+                    outgrown and segment.living >= self.flat_rows
+                ):
+                    self._rebuild(segment)
+
+    def _rebuild(self, old: Segment) -> None:
+        """Copy a segment's living rows, with a new shortlist, and then take its place."""
+        with self.lock:
+            copied = old.size
+            rows = np.flatnonzero(old.alive[:copied])
+        new = Segment(self.dimensions, self.segment_rows)
+        if len(rows) >= self.flat_rows:
+            sample = rows[:: max(1, len(rows) // TRAINING_ROWS)]
+            new.trained_on = len(rows)
+            try:
+                new.shortlist = self.new_shortlist(old.entries(sample).vectors)
+            except RuntimeError:
+                log.exception("no room for the index on the GPU; this part stays on the CPU")
+                new.shortlist = FastScan(old.entries(sample).vectors)
+        for start in range(0, len(rows), COPY_ROWS):
+            new.add(old.entries(rows[start : start + COPY_ROWS]))
+        with self.lock:
+            if old.size > copied:
+                new.add(old.entries(np.arange(copied, old.size)))
+            if new.size:
+                new.remove(old.ids[np.flatnonzero(~old.alive[: old.size])])
+            place = self.segments.index(old)
+            self.segments[place : place + 1] = [new] if new.size else []

@@ -1,0 +1,81 @@
+"""The catalogue's tables. A change here needs a migration in `migrations/versions`."""
+
+from datetime import datetime
+
+import sqlalchemy as sa
+from sqlalchemy import Column, ForeignKey, Index, Table
+
+from gallery.records import from_microseconds, to_microseconds
+
+
+class Instant(sa.TypeDecorator[datetime]):
+    """Microseconds since 1970 in UTC, which sort and compare alike in every database."""
+
+    impl = sa.BigInteger
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> int | None:
+        return None if value is None else to_microseconds(value)
+
+    def process_result_value(self, value: int | None, dialect: sa.Dialect) -> datetime | None:
+        return None if value is None else from_microseconds(value)
+
+
+Id = sa.BigInteger().with_variant(sa.Integer, "sqlite")  # SQLite's row id must be an INTEGER
+metadata = sa.MetaData()
+
+sources = Table(
+    "sources",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("digest", sa.LargeBinary, nullable=False, unique=True),
+    Column("collection", sa.Text, nullable=False, index=True),
+    Column("camera", sa.Text, index=True),
+    Column("metadata", sa.JSON, nullable=False),
+    sqlite_autoincrement=True,  # here and below: an erased id is never given out again
+)
+
+# One row for each metadata entry of a source, as a digest of its key and value.
+tags = Table(
+    "tags",
+    metadata,
+    Column("digest", sa.LargeBinary, primary_key=True),
+    Column(
+        "source_id", Id, ForeignKey("sources.id", ondelete="CASCADE"), primary_key=True, index=True
+    ),
+)
+
+scenes = Table(
+    "scenes",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("digest", sa.LargeBinary, nullable=False, unique=True),
+    Column("source_id", Id, ForeignKey("sources.id"), nullable=False),
+    Column("name", sa.Text, nullable=False),
+    Column("width", sa.Integer, nullable=False),
+    Column("height", sa.Integer, nullable=False),
+    Column("captured_at", Instant, index=True),
+    Column("added_at", Instant, nullable=False, index=True),
+    Column("image", sa.Text, nullable=False),  # its key in the image store
+    Column("model", sa.Text, nullable=False, index=True),  # what embedded its people
+    Index("ix_scenes_source_time", "source_id", "captured_at"),
+    sqlite_autoincrement=True,
+)
+
+persons = Table(
+    "persons",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("scene_id", Id, ForeignKey("scenes.id", ondelete="CASCADE"), nullable=False, index=True),
+    *(Column(name, sa.Double, nullable=False) for name in ("x1", "y1", "x2", "y2", "score")),
+    Column("embedding", sa.LargeBinary, nullable=False),  # little-endian fp16
+    sqlite_autoincrement=True,
+)
+
+# Stored files that no scene holds: not yet, or no longer. They are removed once `due`.
+loose_files = Table(
+    "loose_files",
+    metadata,
+    Column("key", sa.Text, primary_key=True),
+    Column("due", Instant, nullable=False),
+)
