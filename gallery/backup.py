@@ -6,21 +6,22 @@ from contextlib import closing
 from pathlib import Path
 
 from gallery.database import CATALOGUE_FILE
-from gallery.files import IMAGES_FOLDER, FileStore
+from gallery.files import IMAGES_FOLDER, FolderStore
 from gallery.records import GalleryError
 
 
 def _snapshot(source: Path, target: Path) -> set[str]:
-    """Copy the catalogue, and return the keys of its images."""
+    """Copy the catalogue, and return the keys of its files."""
     target.unlink(missing_ok=True)
     target.touch(0o600)
     with closing(sqlite3.connect(source)) as live, closing(sqlite3.connect(target)) as copy:
         live.backup(copy)
-        return {key for (key,) in copy.execute("SELECT image FROM scenes")}
+        query = "SELECT image FROM scenes UNION ALL SELECT file FROM videos WHERE file NOT NULL"
+        return {key for (key,) in copy.execute(query)}
 
 
 def _copy(source: Path, target: Path) -> int:
-    live, copy = FileStore(source / IMAGES_FOLDER), FileStore(target / IMAGES_FOLDER)
+    live, copy = FolderStore(source / IMAGES_FOLDER), FolderStore(target / IMAGES_FOLDER)
     copied: set[str] = set()
     gone: set[str] = set()
     while True:
@@ -29,18 +30,18 @@ def _copy(source: Path, target: Path) -> int:
             raise GalleryError(f"{live.folder} lacks {len(lost)} images, such as {min(lost)}")
         for key in keys - copied:
             try:
-                copy.put(key, live.get(key))
+                with live.open(key) as file:
+                    copy.put(key, file)
                 copied.add(key)
             except FileNotFoundError:  # erased since the snapshot, so take another
                 gone.add(key)
         if keys <= copied:
-            for key in copied - keys:
-                copy.delete(key)
+            copy.delete(list(copied - keys))
             return len(keys)
 
 
 def copy_gallery(source: Path, target: Path) -> int:
-    """Returns the number of scenes. `target` holds a catalogue only once the copy is whole."""
+    """Returns the number of images. `target` holds a catalogue only once the copy is whole."""
     if not (source / CATALOGUE_FILE).is_file():
         raise GalleryError(f"{source} holds no gallery")
     if target.exists() and any(target.iterdir()):

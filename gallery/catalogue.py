@@ -1,11 +1,8 @@
 """The catalogue's statements. Each function works inside its caller's transaction."""
 
-import hashlib
-import json
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
-from typing import Any
 
 import faiss
 import numpy as np
@@ -15,7 +12,6 @@ from sqlalchemy import Connection
 from gallery.index.base import EARLIEST, LATEST, NO_TIME, Entries, Selection
 from gallery.records import (
     Filter,
-    Match,
     Metadata,
     NewScene,
     Person,
@@ -23,9 +19,10 @@ from gallery.records import (
     Source,
     SourceSummary,
     Vectors,
+    fingerprint,
     to_microseconds,
 )
-from gallery.schema import persons, scenes, sources, tags
+from gallery.schema import persons, scenes, sources, tags, videos
 
 BOX = (persons.c.x1, persons.c.y1, persons.c.x2, persons.c.y2)
 ENTRY_ROWS = 16384
@@ -45,15 +42,11 @@ def unpack(blobs: Sequence[bytes]) -> Vectors:
     return vectors
 
 
-def _digest(value: Any) -> bytes:
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).digest()[:16]
-
-
 def _tags(metadata: Metadata) -> list[bytes]:
-    return [_digest(entry) for entry in metadata.items()]
+    return [fingerprint(entry) for entry in metadata.items()]
 
 
-def _source_ids(where: Filter) -> sa.Select[int]:
+def source_ids(where: Filter) -> sa.Select[int]:
     query = sa.select(sources.c.id)
     if where.collection is not None:
         query = query.where(sources.c.collection == where.collection)
@@ -70,7 +63,7 @@ def condition(where: Filter) -> Condition:
     """The filter as a condition on `scenes`."""
     parts: list[Condition] = []
     if where.names_sources:
-        parts.append(scenes.c.source_id.in_(_source_ids(where)))
+        parts.append(scenes.c.source_id.in_(source_ids(where)))
     if where.since:
         parts.append(scenes.c.captured_at >= where.since)
     if where.until:
@@ -80,16 +73,16 @@ def condition(where: Filter) -> Condition:
 
 def selection(db: Connection, where: Filter) -> Selection:
     """The filter as numbers for an index."""
-    ids = np.array(db.scalars(_source_ids(where)).all(), np.int64) if where.names_sources else None
+    ids = np.array(db.scalars(source_ids(where)).all(), np.int64) if where.names_sources else None
     if not (where.since or where.until):
         return Selection(ids)
     since = to_microseconds(where.since) if where.since else EARLIEST
     return Selection(ids, (since, to_microseconds(where.until) if where.until else LATEST))
 
 
-def _source_id(db: Connection, source: Source) -> int:
+def source_id(db: Connection, source: Source) -> int:
     fields = asdict(source)
-    digest = _digest(fields)
+    digest = fingerprint(fields)
     if known := db.scalar(sa.select(sources.c.id).where(sources.c.digest == digest)):
         return int(known)
     new: int = db.execute(
@@ -104,12 +97,13 @@ def scene_id(db: Connection, digest: bytes) -> int | None:
     return db.scalar(sa.select(scenes.c.id).where(scenes.c.digest == digest))
 
 
-def insert(db: Connection, scene: NewScene, image: str, model: str) -> tuple[int, Entries]:
-    """Add a scene and its people. Returns its id and what the index must be told."""
-    source = _source_id(db, scene.source)
+def insert(
+    db: Connection, scene: NewScene, image: str, model: str, appearances: Sequence[int | None]
+) -> int:
+    """Add a scene and its people. Those without an appearance each begin one."""
     row = {
         "digest": scene.digest,
-        "source_id": source,
+        "source_id": source_id(db, scene.source),
         "name": scene.name,
         "width": scene.size[0],
         "height": scene.size[1],
@@ -117,29 +111,32 @@ def insert(db: Connection, scene: NewScene, image: str, model: str) -> tuple[int
         "added_at": datetime.now(UTC),
         "image": image,
         "model": model,
+        "video_id": scene.lease and scene.lease.video_id,
+        "offset": scene.offset,
     }
     new: int = db.execute(scenes.insert().returning(scenes.c.id), row).scalar_one()
+    columns = zip(scene.boxes, scene.scores, scene.embeddings, appearances, strict=True)
     people = [
-        {"scene_id": new, "score": score, "embedding": pack(vector)}
+        {"scene_id": new, "score": score, "embedding": pack(vector), "appearance_id": appearance}
         | {column.name: value for column, value in zip(BOX, box, strict=True)}
-        for box, score, vector in zip(scene.boxes, scene.scores, scene.embeddings, strict=True)
+        for box, score, vector, appearance in columns
     ]
     if people:
         db.execute(persons.insert(), people)
-    in_order = sa.select(persons.c.id).where(persons.c.scene_id == new).order_by(persons.c.id)
-    ids = np.array(db.scalars(in_order).all(), np.int64)
-    time = to_microseconds(scene.captured_at) if scene.captured_at else NO_TIME
-    return new, Entries(ids, scene.embeddings, np.full_like(ids, source), np.full_like(ids, time))
+        own = sa.func.coalesce(persons.c.appearance_id, persons.c.id)
+        db.execute(persons.update().where(persons.c.scene_id == new).values(appearance_id=own))
+    return new
 
 
 def read_scenes(db: Connection, ids: Sequence[int]) -> list[Scene]:
     """Those of the scenes that exist, in the order given."""
     people: dict[int, list[Person]] = {scene: [] for scene in ids}
-    query = sa.select(persons.c.scene_id, persons.c.id, persons.c.score, *BOX)
-    for row in db.execute(query.where(persons.c.scene_id.in_(ids)).order_by(persons.c.id)):
-        people[row.scene_id].append(Person(row.id, (row.x1, row.y1, row.x2, row.y2), row.score))
+    query = sa.select(*persons.c["scene_id", "id", "score", "appearance_id"], *BOX)
+    rows = db.execute(query.where(persons.c.scene_id.in_(ids)).order_by(persons.c.id))
+    for scene, person, score, appearance, x1, y1, x2, y2 in rows:
+        people[scene].append(Person(person, (x1, y1, x2, y2), score, appearance))
     columns = (
-        *scenes.c["id", "name", "width", "height", "captured_at", "added_at"],
+        *scenes.c["id", "name", "width", "height", "captured_at", "added_at", "video_id", "offset"],
         *sources.c["collection", "camera", "metadata"],
     )
     rows = db.execute(sa.select(*columns).join_from(scenes, sources).where(scenes.c.id.in_(ids)))
@@ -148,7 +145,7 @@ def read_scenes(db: Connection, ids: Sequence[int]) -> list[Scene]:
 
 
 def page(db: Connection, where: Filter, limit: int, offset: int) -> tuple[list[Scene], int]:
-    """Scenes, newest first, and how many the filter holds in all."""
+    """Scenes, the last added first, and how many the filter holds in all."""
     ids = sa.select(scenes.c.id).where(condition(where))
     total = db.execute(ids.with_only_columns(sa.func.count()).select_from(scenes)).scalar_one()
     listed = db.scalars(ids.order_by(scenes.c.id.desc()).limit(limit).offset(offset)).all()
@@ -162,50 +159,22 @@ def summaries(db: Connection) -> list[SourceSummary]:
     return [SourceSummary(*row) for row in rows]
 
 
-_CANDIDATES = (
-    sa.select(persons, scenes.c.name, scenes.c.captured_at, sources.c.collection, sources.c.camera)
-    .select_from(persons.join(scenes).join(sources))
-    .where(persons.c.id.in_(sa.bindparam("ids", expanding=True)))
-)
-
-
-def best_matches(db: Connection, query: Vectors, ids: Sequence[int], count: int) -> list[Match]:
-    """Score candidates exactly. Those that have been erased are no longer here, and drop out."""
-    rows = [
-        row
-        for start in range(0, len(ids), ENTRY_ROWS)
-        for row in db.execute(_CANDIDATES, {"ids": ids[start : start + ENTRY_ROWS]}).all()
-    ]
-    if not rows:
-        return []
-    similarities = np.einsum("nd,d->n", unpack([row.embedding for row in rows]), query).clip(-1, 1)
-    ranked = sorted(zip(similarities.tolist(), rows, strict=True), key=lambda m: (-m[0], m[1].id))
-    return [
-        Match(
-            person_id=row.id,
-            scene_id=row.scene_id,
-            scene_name=row.name,
-            box=(row.x1, row.y1, row.x2, row.y2),
-            similarity=similarity,
-            collection=row.collection,
-            camera=row.camera,
-            captured_at=row.captured_at,
-        )
-        for similarity, row in ranked[:count]
-    ]
-
-
-def entries(db: Connection) -> Iterator[Entries]:
-    """Everybody, for filling an index."""
-    time = sa.type_coerce(
-        sa.func.coalesce(scenes.c.captured_at, sa.literal(NO_TIME, sa.BigInteger)), sa.BigInteger
-    )
+def entries(db: Connection, ids: Sequence[int] | None = None) -> Iterator[Entries]:
+    """Those people, or everybody, as an index takes them."""
+    no_time = sa.literal(NO_TIME, sa.BigInteger)
+    time = sa.type_coerce(sa.func.coalesce(scenes.c.captured_at, no_time), sa.BigInteger)
     query = sa.select(persons.c.id, persons.c.embedding, scenes.c.source_id, time)
-    for rows in db.execute(query.join_from(persons, scenes).order_by(persons.c.id)).partitions(
-        ENTRY_ROWS
-    ):
-        ids, blobs, source_ids, times = zip(*rows, strict=True)
-        yield Entries(np.array(ids), unpack(blobs), np.array(source_ids), np.array(times))
+    query = query.join_from(persons, scenes).order_by(persons.c.id)
+    if ids is not None:
+        query = query.where(persons.c.id.in_(ids))
+    for rows in db.execute(query).partitions(ENTRY_ROWS):
+        found, blobs, origins, times = zip(*rows, strict=True)
+        yield Entries(np.array(found), unpack(blobs), np.array(origins), np.array(times))
+
+
+def drop_unused_sources(db: Connection, ids: Sequence[int]) -> None:
+    unused = (~sa.exists().where(table.c.source_id == sources.c.id) for table in (scenes, videos))
+    db.execute(sources.delete().where(sources.c.id.in_(ids), *unused))
 
 
 def made_by_another(model: str) -> Condition:

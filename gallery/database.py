@@ -2,8 +2,9 @@
 
 import sqlite3
 import threading
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 
-from gallery.records import DiskFull, GalleryError
+from gallery.records import DiskFull, GalleryError, Unavailable
 
 CATALOGUE_FILE = "catalogue.db"
 PRAGMAS = (
@@ -35,29 +36,47 @@ def _configure(connection: sqlite3.Connection, _: Any) -> None:
         connection.execute(f"PRAGMA {pragma}")
 
 
-class Database:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        url = sa.URL.create("sqlite", database=str(path))
-        self.engine = sa.create_engine(url, max_overflow=-1, hide_parameters=True)
-        sa.event.listen(self.engine, "connect", _configure)
-        self.writer = threading.RLock()
+class Database(ABC):
+    """Writers take turns, so that a check and the change that rests on it cannot be parted."""
+
+    def __init__(self, engine: sa.Engine) -> None:
+        self.engine, self.writer = engine, threading.RLock()
+
+    @abstractmethod
+    def read(self) -> AbstractContextManager[sa.Connection]:
+        """Every statement sees the same moment."""
+
+    @abstractmethod
+    def write(self) -> AbstractContextManager[sa.Connection]: ...
+
+    @abstractmethod
+    def scrub(self) -> None:
+        """Overwrite what erased rows left behind, as far as the database allows."""
 
     def migrate(self) -> None:
-        config = Config()
+        config, name = Config(), self.engine.url.database
         config.set_main_option("script_location", "gallery:migrations")
         try:
             with self.write() as connection:
                 config.attributes["connection"] = connection
                 command.upgrade(config, "head")
         except CommandError as error:
-            raise GalleryError(f"{self.path} was written by a newer hamw: upgrade") from error
+            raise GalleryError(f"{name} was written by a newer hamw: upgrade") from error
         except sa.exc.DatabaseError as error:
-            raise GalleryError(f"{self.path}: {error.orig}; restore a backup") from error
+            raise GalleryError(f"the catalogue {name} cannot be opened: {error.orig}") from error
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+class Sqlite(Database):
+    def __init__(self, path: Path) -> None:
+        url = sa.URL.create("sqlite", database=str(path))
+        super().__init__(sa.create_engine(url, max_overflow=-1, hide_parameters=True))
+        sa.event.listen(self.engine, "connect", _configure)
 
     @contextmanager
     def read(self) -> Iterator[sa.Connection]:
-        """Every statement sees the same moment."""
         with self.engine.connect() as connection:
             connection.exec_driver_sql("BEGIN")
             yield connection
@@ -74,14 +93,49 @@ class Database:
             raise
 
     def scrub(self) -> None:
-        """Empty the write-ahead log, which holds erased rows' old pages.
-
-        A long reader, such as a backup, can hold this up; then a later call does it.
-        """
+        # The write-ahead log holds erased rows' old pages. A long reader, such as a backup, keeps
+        # it from being emptied; then a later call does it.
         with self.writer, self.engine.connect() as connection:
             connection.exec_driver_sql("PRAGMA busy_timeout = 250")
             connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
             connection.exec_driver_sql("PRAGMA busy_timeout = 5000")
 
-    def close(self) -> None:
-        self.engine.dispose()
+
+class Postgres(Database):
+    WRITERS, FEEDERS = 0x68616D77, 0x68616D78  # advisory locks
+
+    def __init__(self, url: str) -> None:
+        # A host that vanishes, on either side, must not hold a call or a lock for long.
+        patience = {"connect_timeout": 3, "tcp_user_timeout": 10_000, "keepalives_idle": 5}
+        address = sa.make_url(url).set(drivername="postgresql+psycopg")
+        super().__init__(
+            sa.create_engine(
+                address, pool_pre_ping=True, hide_parameters=True, connect_args=patience
+            )
+        )
+
+    @contextmanager
+    def _transaction(self, first: str) -> Iterator[sa.Connection]:
+        try:
+            with self.engine.begin() as connection:
+                connection.exec_driver_sql(first)
+                yield connection
+        except (sa.exc.DBAPIError, sa.exc.TimeoutError) as error:
+            if getattr(getattr(error, "orig", None), "sqlstate", None) == "53100":
+                raise DiskFull from error
+            lost = getattr(error, "connection_invalidated", True)
+            if lost or isinstance(error, sa.exc.OperationalError):
+                raise Unavailable("catalogue") from error
+            raise
+
+    def read(self) -> AbstractContextManager[sa.Connection]:
+        return self._transaction("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ, READ ONLY")
+
+    def write(self, lock: int = WRITERS) -> AbstractContextManager[sa.Connection]:
+        return self._transaction(
+            "SET LOCAL idle_in_transaction_session_timeout = '60s'; "
+            f"SELECT pg_advisory_xact_lock({lock})"
+        )
+
+    def scrub(self) -> None:
+        """Left to the server's autovacuum."""

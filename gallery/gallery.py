@@ -1,72 +1,75 @@
-"""The gallery: add, look up, search and erase. The catalogue is the truth; the index follows it."""
+"""The gallery: add, look up, search and erase. The catalogue is the truth; indexes follow it."""
 
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from datetime import datetime
+from io import BytesIO
 
-import numpy as np
 import sqlalchemy as sa
 
-from gallery import catalogue
-from gallery.index.base import VectorIndex
+from gallery import appearances, catalogue, search
+from gallery.feeds import Feed
 from gallery.records import (
     Box,
     Filter,
     Found,
     GalleryError,
+    Match,
     NewScene,
     NotFound,
     Scene,
     SourceSummary,
     Vectors,
 )
-from gallery.schema import persons, scenes, sources
+from gallery.schema import persons, scenes, videos
 from gallery.storage import Storage
+from gallery.videos import Videos, advance, covered_by
 
 ERASE_SCENES = 200  # a transaction's worth, so that other writers get their turn
-SPARE_CANDIDATES = 20  # an index's order is approximate
 
 
 class Gallery:
-    def __init__(self, storage: Storage, index: VectorIndex, model: str) -> None:
+    def __init__(self, storage: Storage, feed: Feed, model: str) -> None:
         """`model` names what makes the embeddings. Those of another model are never compared."""
-        self.storage, self.index, self.model = storage, index, model
-        self.database = storage.database
-        self.blanking = threading.Lock()
+        self.storage, self.feed, self.model = storage, feed, model
+        self.database, self.index, self.videos = storage.database, feed.index, Videos(storage)
         with self.database.read() as db:
-            if db.scalar(sa.select(scenes.c.id).where(catalogue.made_by_another(model)).limit(1)):
-                raise GalleryError(
-                    "this gallery holds embeddings of another model: "
-                    "serve it with that model, or run `hamw reindex` with this one"
-                )
-            for entries in catalogue.entries(db):
-                index.add(entries)
+            self._check_model(db)
+
+    def _check_model(self, db: sa.Connection) -> None:
+        if db.scalar(sa.select(scenes.c.id).where(catalogue.made_by_another(self.model)).limit(1)):
+            raise GalleryError(
+                "this gallery holds embeddings of another model: "
+                "serve it with that model, or run `hamw reindex` with this one"
+            )
 
     def add(self, new: Sequence[NewScene]) -> list[Scene]:
         """Store scenes, all or none. One that is here already is returned as it is."""
-        if not new:
-            return []
-        keys = self.storage.put([scene.image for scene in new])
-        unclaimed, ids, added = set(keys), [], []
-        with self.database.writer:  # the index must hear of changes in the catalogue's order
-            with self.database.write() as db:
-                for scene, key in zip(new, keys, strict=True):
-                    if (scene_id := catalogue.scene_id(db, scene.digest)) is None:
-                        scene_id, entries = catalogue.insert(db, scene, key, self.model)
-                        self.storage.claim(db, key)
-                        unclaimed.remove(key)
-                        added.append(entries)
-                    ids.append(scene_id)
-                stored = catalogue.read_scenes(db, ids)
-            for entries in added:
-                self.index.add(entries)
-        self.storage.discard(list(unclaimed))
+        ids = []
+        with (
+            self.storage.staged([BytesIO(scene.image) for scene in new]) as keys,
+            self.database.write() as db,
+        ):
+            self._check_model(db)  # a replica may have been started with another
+            for scene, key in zip(new, keys, strict=True):
+                if scene.lease:
+                    advance(db, scene.lease, scene.offset)
+                if (scene_id := catalogue.scene_id(db, scene.digest)) is None:
+                    links = appearances.link(db, scene)
+                    scene_id = catalogue.insert(db, scene, key, self.model, links)
+                    self.storage.claim(db, key)
+                ids.append(scene_id)
+            stored = catalogue.read_scenes(db, ids)
+            self.feed.note(db, [person.id for scene in stored for person in scene.persons])
+        self.feed.flush()
         return stored
 
     def known(self, digest: bytes) -> Scene | None:
         with self.database.read() as db:
-            scene_id = catalogue.scene_id(db, digest)
-            return None if scene_id is None else catalogue.read_scenes(db, [scene_id])[0]
+            if (scene_id := catalogue.scene_id(db, digest)) is None:
+                return None
+            (scene,) = catalogue.read_scenes(db, [scene_id])
+        self.feed.flush()  # the request that stored it may have failed before it was searchable
+        return scene
 
     def scene(self, scene_id: int) -> Scene:
         with self.database.read() as db:
@@ -77,13 +80,12 @@ class Gallery:
     def image(self, scene_id: int) -> bytes:
         return self.storage.image(scene_id)[1]
 
-    def person(self, person_id: int) -> tuple[int, Box, Vectors]:
-        """A person's scene, box and embedding."""
+    def person(self, person_id: int) -> tuple[Match, Vectors]:
+        """Where a person is, and their embedding."""
         with self.database.read() as db:
-            row = db.execute(sa.select(persons).where(persons.c.id == person_id)).first()
-        if row is None:
-            raise NotFound(f"there is no person {person_id}")
-        return row.scene_id, (row.x1, row.y1, row.x2, row.y2), catalogue.unpack([row.embedding])[0]
+            if rows := search.read_people(db, [person_id]):
+                return search.as_match(rows[0], 1.0), catalogue.unpack([rows[0].embedding])[0]
+        raise NotFound(f"there is no person {person_id}")
 
     def page(self, where: Filter, limit: int, offset: int = 0) -> tuple[list[Scene], int]:
         with self.database.read() as db:
@@ -93,66 +95,78 @@ class Gallery:
         with self.database.read() as db:
             return catalogue.summaries(db)
 
-    def search(self, query: Vectors, count: int, where: Filter) -> Found:
-        asked = count + count // 10 + SPARE_CANDIDATES
-        while True:
-            with self.database.read() as db:
-                ids, searched = self.index.search(query, asked, catalogue.selection(db, where))
-                matches = catalogue.best_matches(db, query, ids.tolist(), count)
-            if len(matches) == count or len(ids) < asked:
-                return Found(matches, searched)
-            asked *= 2  # an erasure has reached the catalogue and not yet the index
+    def search(
+        self,
+        query: Vectors,
+        count: int,
+        where: Filter,
+        grouped: bool = False,
+        without: Collection[int] = (),
+    ) -> Found:
+        """Grouped, there is one match an appearance, and `without` leaves out whole appearances."""
+        with self.database.read() as db:
+            return search.search(db, self.index, query, count, where, grouped, without)
 
     def erase_scene(self, scene_id: int) -> None:
-        if not self._erase(scenes.c.id == scene_id):
+        if not self._erase(scenes.c.id == scene_id, sa.false()):
             raise NotFound(f"there is no scene {scene_id}")
 
+    def erase_video(self, video_id: int) -> int:
+        """Like the other erasures, this returns how many scenes went."""
+        self.videos.get(video_id)
+        return self._erase(scenes.c.video_id == video_id, videos.c.id == video_id)
+
     def erase(self, where: Filter) -> int:
-        """Returns how many scenes went."""
-        return self._erase(catalogue.condition(where))
+        return self._erase(catalogue.condition(where), covered_by(where))
 
     def expire(self, before: datetime) -> int:
-        """Erase the scenes that were added before then."""
-        return self._erase(scenes.c.added_at < before)
+        """Erase what was added before then."""
+        return self._erase(scenes.c.added_at < before, videos.c.added_at < before)
 
     def erase_person(self, person_id: int, blank: Callable[[bytes, Box], bytes]) -> None:
         """`blank` paints a box out of an image file."""
-        with self.blanking:  # two at once would each keep the other's person in the picture
-            scene_id, box, _ = self.person(person_id)
-            old, image = self.storage.image(scene_id)
-            (new,) = self.storage.put([blank(image, box)])
-            with self.database.writer:
-                with self.database.write() as db:
-                    if db.execute(persons.delete().where(persons.c.id == person_id)).rowcount:
-                        db.execute(scenes.update().where(scenes.c.id == scene_id).values(image=new))
-                        self.storage.claim(db, new)
-                        self.storage.release(db, [old])
-                    else:  # the whole scene went meanwhile
-                        self.storage.discard([new])
-                self.index.remove(np.array([person_id]))
+        replaced = 0
+        while not replaced:  # somebody else in the scene may be erased at the same moment
+            person, _ = self.person(person_id)
+            old, image = self.storage.image(person.scene_id)
+            with (
+                self.storage.staged([BytesIO(blank(image, person.box))]) as (new,),
+                self.database.write() as db,
+            ):
+                unchanged = (scenes.c.id == person.scene_id) & (scenes.c.image == old)
+                if replaced := db.execute(
+                    scenes.update().where(unchanged).values(image=new)
+                ).rowcount:
+                    db.execute(persons.delete().where(persons.c.id == person_id))
+                    self.storage.claim(db, new)
+                    self.storage.release(db, [old])
+                    self.feed.note(db, [person_id])
+        self.tidy()
+
+    def tidy(self) -> None:
+        """Bring the index and the stored files into line with the catalogue."""
+        self.feed.flush()
         self.storage.sweep()
 
-    def _erase(self, condition: catalogue.Condition) -> int:
+    def _erase(self, which_scenes: catalogue.Condition, which_videos: catalogue.Condition) -> int:
+        self.videos.end(which_videos, "cancelled")  # first, or they would go on adding scenes
         erased = 0
-        while count := self._erase_some(condition):
+        while count := self._erase_some(which_scenes):
             erased += count
-        if erased:
-            self.storage.sweep()
+        self.videos.forget(which_videos)
+        self.tidy()
         return erased
 
     def _erase_some(self, condition: catalogue.Condition) -> int:
-        with self.database.writer:
-            with self.database.write() as db:
-                query = sa.select(*scenes.c["id", "image", "source_id"]).where(condition)
-                if not (rows := db.execute(query.limit(ERASE_SCENES)).all()):
-                    return 0
-                ids, images, source_ids = zip(*rows, strict=True)
-                people = db.scalars(
-                    sa.select(persons.c.id).where(persons.c.scene_id.in_(ids))
-                ).all()
-                db.execute(scenes.delete().where(scenes.c.id.in_(ids)))
-                in_use = sa.exists().where(scenes.c.source_id == sources.c.id)
-                db.execute(sources.delete().where(sources.c.id.in_(source_ids), ~in_use))
-                self.storage.release(db, images)
-            self.index.remove(np.array(people, np.int64))
+        with self.database.write() as db:
+            query = sa.select(*scenes.c["id", "image", "source_id"]).where(condition)
+            if not (rows := db.execute(query.limit(ERASE_SCENES)).all()):
+                return 0
+            ids, images, source_ids = zip(*rows, strict=True)
+            people = sa.select(persons.c.id).where(persons.c.scene_id.in_(ids))
+            self.feed.note(db, db.scalars(people).all())
+            db.execute(scenes.delete().where(scenes.c.id.in_(ids)))
+            catalogue.drop_unused_sources(db, source_ids)
+            self.storage.release(db, images)
+        self.feed.flush()
         return len(ids)

@@ -5,6 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,10 @@ def from_microseconds(count: int) -> datetime:
     return EPOCH + count * MICROSECOND
 
 
+def fingerprint(value: Any) -> bytes:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).digest()[:16]
+
+
 class GalleryError(ValueError):
     """A gallery that cannot be opened as it is. The message says what to do."""
 
@@ -34,6 +39,17 @@ class NotFound(LookupError):
 class DiskFull(Exception):
     def __init__(self) -> None:
         super().__init__("the gallery's disk is full; nothing was changed")
+
+
+class Unavailable(Exception):
+    """A server that holds part of the gallery does not answer. The call may be repeated."""
+
+    def __init__(self, store: str) -> None:
+        super().__init__(f"the {store} does not answer; try again")
+
+
+class LeaseLost(Exception):
+    """The video was cancelled or erased, or another worker has taken it over."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +84,14 @@ def scene_digest(content: bytes, source: Source, captured_at: datetime | None) -
     return digest.digest()
 
 
+class Lease(NamedTuple):
+    """A worker's right to index a video."""
+
+    video_id: int
+    token: str
+    length: timedelta
+
+
 @dataclass(frozen=True)
 class NewScene:
     digest: bytes
@@ -79,6 +103,8 @@ class NewScene:
     boxes: Sequence[Box]
     scores: Sequence[float]
     embeddings: Vectors  # of unit length
+    lease: Lease | None = None  # for a video's frame, with its offset in seconds
+    offset: float | None = None
 
 
 @dataclass(frozen=True)
@@ -86,6 +112,7 @@ class Person:
     id: int
     box: Box
     score: float
+    appearance_id: int
 
 
 @dataclass(frozen=True)
@@ -99,7 +126,20 @@ class Scene:
     metadata: Metadata
     captured_at: datetime | None
     added_at: datetime
+    video_id: int | None
+    offset: float | None
     persons: list[Person]
+
+
+@dataclass(frozen=True)
+class Appearance:
+    """One pass of one person through a camera's view."""
+
+    detections: int
+    first_at: datetime | None
+    last_at: datetime | None
+    first_offset: float | None
+    last_offset: float | None
 
 
 @dataclass(frozen=True)
@@ -112,6 +152,10 @@ class Match:
     collection: str
     camera: str | None
     captured_at: datetime | None
+    video_id: int | None
+    offset: float | None
+    appearance_id: int
+    appearance: Appearance | None = None  # only when matches are grouped
 
 
 @dataclass(frozen=True)
@@ -127,3 +171,31 @@ class SourceSummary:
     scenes: int
     first: datetime | None
     last: datetime | None
+
+
+VideoState = Literal["queued", "running", "done", "cancelled", "failed"]
+
+
+@dataclass(frozen=True)
+class NewVideo:
+    name: str
+    source: Source
+    captured_at: datetime | None  # of its first frame
+    rate: float  # frames to sample a second
+    duration: float | None
+
+
+@dataclass(frozen=True)
+class Video:
+    id: int
+    name: str
+    collection: str
+    camera: str | None
+    metadata: Metadata
+    captured_at: datetime | None
+    rate: float
+    duration: float | None
+    position: float | None  # the offset up to which it is indexed
+    scenes: int
+    state: VideoState
+    detail: str | None  # why it failed

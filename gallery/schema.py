@@ -45,6 +45,27 @@ tags = Table(
     ),
 )
 
+videos = Table(
+    "videos",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("digest", sa.LargeBinary, nullable=False, unique=True),
+    Column("source_id", Id, ForeignKey("sources.id"), nullable=False, index=True),
+    Column("name", sa.Text, nullable=False),
+    Column("captured_at", Instant),
+    Column("added_at", Instant, nullable=False),
+    Column("rate", sa.Double, nullable=False),
+    Column("duration", sa.Double),
+    Column("position", sa.Double),
+    Column("state", sa.Text, nullable=False, index=True),
+    Column("detail", sa.Text),
+    Column("file", sa.Text),  # the upload's key, until the job ends
+    Column("lease", sa.Text),
+    Column("leased_until", Instant),
+    Column("attempts", sa.Integer, nullable=False),  # since it last made progress
+    sqlite_autoincrement=True,
+)
+
 scenes = Table(
     "scenes",
     metadata,
@@ -58,7 +79,10 @@ scenes = Table(
     Column("added_at", Instant, nullable=False, index=True),
     Column("image", sa.Text, nullable=False),  # its key in the image store
     Column("model", sa.Text, nullable=False, index=True),  # what embedded its people
+    Column("video_id", Id, ForeignKey("videos.id")),
+    Column("offset", sa.Double),
     Index("ix_scenes_source_time", "source_id", "captured_at"),
+    Index("ix_scenes_video_offset", "video_id", "offset"),
     sqlite_autoincrement=True,
 )
 
@@ -68,8 +92,17 @@ persons = Table(
     Column("id", Id, primary_key=True),
     Column("scene_id", Id, ForeignKey("scenes.id", ondelete="CASCADE"), nullable=False, index=True),
     *(Column(name, sa.Double, nullable=False) for name in ("x1", "y1", "x2", "y2", "score")),
+    Column("appearance_id", Id, index=True),  # the id that its first detection has, or had
     Column("embedding", sa.LargeBinary, nullable=False),  # little-endian fp16
     sqlite_autoincrement=True,
+)
+
+# People who were added, changed or erased, and of whom a shared index has not yet heard.
+unindexed = Table(
+    "unindexed",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("person_id", Id, nullable=False),
 )
 
 # Stored files that no scene holds: not yet, or no longer. They are removed once `due`.

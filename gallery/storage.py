@@ -1,81 +1,69 @@
-"""A gallery's folder: the catalogue and the images, held by one process and kept in step."""
+"""The catalogue and the stored files, kept in step."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from typing import IO
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
-from gallery.database import CATALOGUE_FILE, Database
-from gallery.files import IMAGES_FOLDER, FileStore, new_key
-from gallery.records import GalleryError, NotFound
-from gallery.schema import loose_files, scenes
+from gallery.database import CATALOGUE_FILE, Database, Postgres, Sqlite
+from gallery.files import IMAGES_FOLDER, FileStore, FolderStore, new_key
+from gallery.records import GalleryError, NotFound, Unavailable
+from gallery.schema import loose_files, scenes, videos
 
-TIME_TO_COMMIT = timedelta(minutes=10)
+TIME_TO_COMMIT = timedelta(hours=1)
 SWEEP_FILES = 500
+S3_PATIENCE = {"connect_timeout": 3, "read_timeout": 20, "retries": {"max_attempts": 0}}
 
 
 class Storage:
-    """A file that no scene holds is always listed in `loose_files`, so a crash strands none."""
+    """A file that nothing holds is always listed in `loose_files`, so a crash strands none."""
 
-    def __init__(self, folder: Path) -> None:
-        folder.mkdir(0o700, parents=True, exist_ok=True)
-        self.lock = FileLock(folder / "lock", mode=0o600, thread_local=False)
-        try:
-            self.lock.acquire(blocking=False)
-        except Timeout as error:
-            raise GalleryError(f"another hamw process is using {folder}") from error
-        try:
-            self.files = FileStore(folder / IMAGES_FOLDER)
-            path = folder / CATALOGUE_FILE
-            if not (path.exists() and path.stat().st_size) and self.files.folder.exists():
-                raise GalleryError(f"{path} is missing, but its images are there: restore a backup")
-            path.touch(0o600)
-            self.database = Database(path)
-            self.database.migrate()
-            self.sweep(datetime.max.replace(tzinfo=UTC))
-        except BaseException:
-            self.lock.release()
-            raise
+    def __init__(self, database: Database, files: FileStore) -> None:
+        self.database, self.files = database, files
 
-    def put(self, images: Sequence[bytes]) -> list[str]:
-        """Store files. The transaction that gives them to scenes must `claim` them."""
-        keys, due = [new_key() for _ in images], datetime.now(UTC) + TIME_TO_COMMIT
+    @contextmanager
+    def staged(self, contents: Sequence[IO[bytes]]) -> Iterator[list[str]]:
+        """Store files and give their keys. Those that the block does not `claim` go again."""
+        keys, due = [new_key() for _ in contents], datetime.now(UTC) + TIME_TO_COMMIT
         with self.database.write() as db:
             db.execute(loose_files.insert(), [{"key": key, "due": due} for key in keys])
         try:
-            for key, image in zip(keys, images, strict=True):
-                self.files.put(key, image)
-        except BaseException:
-            self.discard(keys)
+            for key, content in zip(keys, contents, strict=True):
+                self.files.put(key, content)
+            yield keys
+        except Unavailable:  # a commit may yet arrive, so only a later sweep can tell
+            keys = []
             raise
-        return keys
-
-    def discard(self, keys: Sequence[str]) -> None:
-        """Remove files that were `put` and never claimed."""
-        for key in keys:
-            self.files.delete(key)
+        finally:
+            if keys:
+                self.files.delete(self._loose(loose_files.c.key.in_(keys)))
 
     def claim(self, db: sa.Connection, key: str) -> None:
-        if not db.execute(loose_files.delete().where(loose_files.c.key == key)).rowcount:
-            raise TimeoutError("an image waited so long for its scene that it was swept away")
+        in_time = loose_files.c.due > datetime.now(UTC) + TIME_TO_COMMIT / 2
+        if not db.execute(loose_files.delete().where(loose_files.c.key == key, in_time)).rowcount:
+            raise Unavailable("image store")  # so slow that a sweep may be taking the file
 
     def release(self, db: sa.Connection, keys: Sequence[str]) -> None:
         """Mark files for the next `sweep`."""
         now = datetime.now(UTC)
-        db.execute(loose_files.insert(), [{"key": key, "due": now} for key in keys])
+        if keys:
+            db.execute(loose_files.insert(), [{"key": key, "due": now} for key in keys])
+
+    def _loose(self, condition: sa.ColumnElement[bool]) -> Sequence[str]:
+        with self.database.read() as db:
+            query = sa.select(loose_files.c.key).where(condition)
+            return db.scalars(query.limit(SWEEP_FILES)).all()
 
     def sweep(self, due_by: datetime | None = None) -> None:
         """Take what has been erased off the disk."""
-        due = sa.select(loose_files.c.key).where(loose_files.c.due <= (due_by or datetime.now(UTC)))
-        while True:
+        while keys := self._loose(loose_files.c.due <= (due_by or datetime.now(UTC))):
+            self.files.delete(keys)
             with self.database.write() as db:
-                keys = db.scalars(due.limit(SWEEP_FILES)).all()
-                self.discard(keys)
                 db.execute(loose_files.delete().where(loose_files.c.key.in_(keys)))
-            if len(keys) < SWEEP_FILES:
-                break
         self.database.scrub()
 
     def image(self, scene_id: int) -> tuple[str, bytes]:
@@ -87,12 +75,45 @@ class Storage:
             if key is None:
                 raise NotFound(f"there is no scene {scene_id}")
             if key == missing:
-                raise NotFound(f"the image of scene {scene_id} is missing from {IMAGES_FOLDER}/")
+                raise NotFound(f"the image of scene {scene_id} is missing from the image store")
             try:
                 return key, self.files.get(key)
             except FileNotFoundError:  # erased or replaced just now?
                 missing = key
 
-    def close(self) -> None:
-        self.database.close()
-        self.lock.release()
+
+@contextmanager
+def embedded_storage(folder: Path) -> Iterator[Storage]:
+    """A folder, which one process holds at a time."""
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        try:
+            lock = FileLock(folder / "lock", timeout=0, mode=0o600, thread_local=False)
+            stack.enter_context(lock)
+        except Timeout as error:
+            raise GalleryError(f"another hamw process is using {folder}") from error
+        path, files = folder / CATALOGUE_FILE, FolderStore(folder / IMAGES_FOLDER)
+        if not (path.exists() and path.stat().st_size) and files.folder.exists():
+            raise GalleryError(f"{path} is missing, but its images are there: restore a backup")
+        path.touch(0o600)
+        storage = Storage(Sqlite(path), files)
+        stack.callback(storage.database.close)
+        storage.database.migrate()
+        # Whatever was under way belonged to a process that is gone.
+        storage.sweep(datetime.max.replace(tzinfo=UTC))
+        with storage.database.write() as db:
+            db.execute(videos.update().where(videos.c.state == "running").values(state="queued"))
+        yield storage
+
+
+@contextmanager
+def shared_storage(database_url: str, images_url: str) -> Iterator[Storage]:
+    """PostgreSQL and S3-compatible storage, which any number of processes use at once."""
+    files = FileStore(images_url, config_kwargs=S3_PATIENCE)
+    files.system.retries = 2
+    storage = Storage(Postgres(database_url), files)
+    try:
+        storage.database.migrate()
+        yield storage
+    finally:
+        storage.database.close()

@@ -21,6 +21,9 @@ class Entries(NamedTuple):
     sources: Ids
     times: Ids  # microseconds, or NO_TIME
 
+    def rows(self, part: slice) -> "Entries":
+        return Entries(self.ids[part], self.vectors[part], self.sources[part], self.times[part])
+
 
 @dataclass(frozen=True)
 class Selection:
@@ -40,7 +43,8 @@ class VectorIndex(Protocol):
     def name(self) -> str:
         """What is in use right now."""
 
-    def add(self, entries: Entries) -> None: ...
+    def add(self, entries: Entries) -> None:
+        """New ids are higher than all before. Adding somebody again does not double them."""
 
     def remove(self, ids: Ids) -> None: ...
 

@@ -39,6 +39,7 @@ class FaissIndex:
         self.dimensions, self.new_shortlist = dimensions, shortlist
         self.segment_rows, self.flat_rows = segment_rows, flat_rows
         self.segments: list[Segment] = []
+        self.highest = 0
         self.lock, self.upkeep = threading.Lock(), threading.Lock()
         self.pool = ThreadPoolExecutor(faiss.omp_get_max_threads(), "index")
 
@@ -52,12 +53,14 @@ class FaissIndex:
     def add(self, entries: Entries) -> None:
         faiss.omp_set_num_threads(1)  # idle OpenMP threads spin, which slows the model
         with self.lock:
+            entries = entries.rows(slice(np.searchsorted(entries.ids, self.highest, "right"), None))
+            self.highest = entries.ids.max(initial=self.highest)
             while len(entries.ids):
                 if not self.segments or not self.segments[-1].room:
                     self.segments.append(Segment(self.dimensions, self.segment_rows))
                 room = self.segments[-1].room
-                self.segments[-1].add(Entries(*(column[:room] for column in entries)))  # type: ignore[arg-type]
-                entries = Entries(*(column[room:] for column in entries))  # type: ignore[arg-type]
+                self.segments[-1].add(entries.rows(slice(room)))
+                entries = entries.rows(slice(room, None))
 
     def remove(self, ids: Ids) -> None:
         with self.lock:
@@ -95,7 +98,7 @@ class FaissIndex:
         faiss.omp_set_num_threads(1)
         with self.upkeep:
             for segment in list(self.segments):
-                # Train again at each fourfold growth, and once full: the first rows may be unlike the rest.
+                # The first rows may be unlike the rest, so train again as a segment grows.
                 outgrown = segment.size >= segment.trained_on * (4 if segment.room else 1.5)
                 if segment.living < 0.75 * segment.size or (
                     outgrown and segment.living >= self.flat_rows

@@ -1,0 +1,168 @@
+"""Uploaded videos, as a queue of jobs. An upload is kept only until its job ends."""
+
+import hashlib
+import secrets
+from datetime import UTC, datetime, timedelta
+from typing import IO, Any, NamedTuple
+
+import sqlalchemy as sa
+
+from gallery import catalogue
+from gallery.records import (
+    Filter,
+    Lease,
+    LeaseLost,
+    NewVideo,
+    NotFound,
+    Video,
+    VideoState,
+    fingerprint,
+    scene_digest,
+    to_microseconds,
+)
+from gallery.schema import scenes, sources, videos
+from gallery.storage import Storage
+
+MOST_ATTEMPTS = 3
+UNFINISHED = videos.c.state.in_(["queued", "running"])
+_VIDEOS = sa.select(
+    *videos.c["id", "name", "captured_at", "rate", "duration", "position", "state", "detail"],
+    *sources.c["collection", "camera", "metadata"],
+    sa.select(sa.func.count()).where(scenes.c.video_id == videos.c.id).label("scenes"),
+).join_from(videos, sources)
+
+
+class Job(NamedTuple):
+    video: Video
+    lease: Lease
+    file: str
+
+
+def _read(db: sa.Connection, video_id: int) -> Video:
+    if row := db.execute(_VIDEOS.where(videos.c.id == video_id)).first():
+        return Video(**row._asdict())
+    raise NotFound(f"there is no video {video_id}")
+
+
+def _held(lease: Lease) -> catalogue.Condition:
+    return (videos.c.id == lease.video_id) & (videos.c.lease == lease.token) & UNFINISHED
+
+
+def advance(db: sa.Connection, lease: Lease, position: float | None) -> None:
+    """Record progress and renew the lease, with whatever else the transaction stores."""
+    values = {"position": position, "attempts": 0, "leased_until": datetime.now(UTC) + lease.length}
+    if not db.execute(videos.update().where(_held(lease)).values(values)).rowcount:
+        raise LeaseLost
+
+
+def covered_by(where: Filter) -> catalogue.Condition:
+    """The videos that may have frames within a filter."""
+    start = sa.type_coerce(videos.c.captured_at, sa.BigInteger)
+    parts = [videos.c.source_id.in_(catalogue.source_ids(where))]
+    if where.since:
+        end = start + sa.func.coalesce(videos.c.duration, 1e9) * 1e6
+        parts.append(end >= sa.literal(to_microseconds(where.since), sa.BigInteger))
+    if where.until:
+        parts.append(videos.c.captured_at <= where.until)
+    return sa.and_(*parts)
+
+
+class Videos:
+    def __init__(self, storage: Storage) -> None:
+        self.storage, self.database = storage, storage.database
+
+    def add(self, new: NewVideo, content: IO[bytes]) -> tuple[Video, bool]:
+        """Queue a video, and say whether it was here already. One that had stopped goes on."""
+        content.seek(0)
+        identity = hashlib.file_digest(content, "sha256").digest() + fingerprint(new.rate)  # type: ignore[arg-type]
+        digest = scene_digest(identity, new.source, new.captured_at)
+        same = sa.select(videos.c.id, videos.c.state).where(videos.c.digest == digest)
+        stopped = ("cancelled", "failed")
+        with self.database.read() as db:
+            if (known := db.execute(same).first()) and known.state not in stopped:
+                return _read(db, known.id), True
+        content.seek(0)
+        with self.storage.staged([content]) as (key,), self.database.write() as db:
+            values: dict[str, Any] = {"state": "queued", "detail": None, "attempts": 0, "file": key}
+            if not (known := db.execute(same).first()):
+                values |= {
+                    name: getattr(new, name) for name in ("name", "captured_at", "rate", "duration")
+                }
+                values |= {"digest": digest, "added_at": datetime.now(UTC)}
+                db.execute(
+                    videos.insert().values(
+                        values | {"source_id": catalogue.source_id(db, new.source)}
+                    )
+                )
+            elif known.state in stopped:
+                db.execute(videos.update().where(videos.c.id == known.id).values(values))
+            else:
+                return _read(db, known.id), True
+            self.storage.claim(db, key)
+            return _read(db, db.execute(same).one().id), False
+
+    def get(self, video_id: int) -> Video:
+        with self.database.read() as db:
+            return _read(db, video_id)
+
+    def page(self, limit: int, offset: int) -> tuple[list[Video], int]:
+        with self.database.read() as db:
+            rows = db.execute(_VIDEOS.order_by(videos.c.id.desc()).limit(limit).offset(offset))
+            listed = [Video(**row._asdict()) for row in rows]
+            return listed, db.execute(sa.select(sa.func.count(videos.c.id))).scalar_one()
+
+    def take(self, lease_length: timedelta) -> Job | None:
+        """The oldest video that waits, or whose worker has fallen silent."""
+        now = datetime.now(UTC)
+        free = UNFINISHED & ((videos.c.state == "queued") | (videos.c.leased_until < now))
+        oldest = sa.select(*videos.c["id", "file", "attempts"]).where(free).order_by(videos.c.id)
+        with self.database.read() as db:
+            if not db.execute(oldest.limit(1)).first():
+                return None
+        self.end(free & (videos.c.attempts >= MOST_ATTEMPTS), "failed", "its workers kept dying")
+        with self.database.write() as db:
+            if not (row := db.execute(oldest.limit(1)).first()):
+                return None
+            lease = Lease(row.id, secrets.token_hex(8), lease_length)
+            values = {"lease": lease.token, "leased_until": now + lease_length, "state": "running"}
+            db.execute(
+                videos.update()
+                .where(videos.c.id == row.id)
+                .values(attempts=row.attempts + 1, **values)
+            )
+            return Job(_read(db, row.id), lease, row.file)
+
+    def advance(self, lease: Lease, position: float | None) -> None:
+        with self.database.write() as db:
+            advance(db, lease, position)
+
+    def give_back(self, lease: Lease) -> None:
+        with self.database.write() as db:
+            db.execute(
+                videos.update().where(_held(lease)).values(state="queued", lease=None, attempts=0)
+            )
+
+    def finish(self, lease: Lease, failure: str | None = None) -> None:
+        self.end(_held(lease), "failed" if failure else "done", failure)
+
+    def cancel(self, video_id: int) -> Video:
+        """Stop a job. The scenes that it has stored stay."""
+        self.end(videos.c.id == video_id, "cancelled")
+        return self.get(video_id)
+
+    def end(self, which: catalogue.Condition, state: VideoState, detail: str | None = None) -> None:
+        """End those jobs, and take their uploads off the disk."""
+        with self.database.write() as db:
+            rows = db.execute(sa.select(videos.c.id, videos.c.file).where(which, UNFINISHED)).all()
+            self.storage.release(db, [row.file for row in rows])
+            ended = videos.update().where(videos.c.id.in_([row.id for row in rows]))
+            db.execute(ended.values(state=state, detail=detail, file=None, lease=None))
+        if rows:
+            self.storage.sweep()
+
+    def forget(self, which: catalogue.Condition) -> None:
+        """Drop the records of those videos, if they have ended and have no scenes left."""
+        empty = ~UNFINISHED & ~sa.exists().where(scenes.c.video_id == videos.c.id)
+        with self.database.write() as db:
+            gone = db.scalars(videos.delete().where(which, empty).returning(videos.c.source_id))
+            catalogue.drop_unused_sources(db, gone.all())
