@@ -1,6 +1,7 @@
 """The gallery: add, look up, search and erase. The catalogue is the truth; indexes follow it."""
 
 from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
 from datetime import datetime
 from io import BytesIO
 
@@ -123,8 +124,8 @@ class Gallery:
         """Erase what was added before then."""
         return self._erase(scenes.c.added_at < before, videos.c.added_at < before)
 
-    def erase_person(self, person_id: int, blank: Callable[[bytes, Box], bytes]) -> None:
-        """`blank` paints a box out of an image file."""
+    def erase_person(self, person_id: int, blank: Callable[[bytes, Box], bytes]) -> int:
+        """`blank` paints a box out of an image file. Returns how many detections went."""
         replaced = 0
         while not replaced:  # somebody else in the scene may be erased at the same moment
             person, _ = self.person(person_id)
@@ -142,6 +143,19 @@ class Gallery:
                     self.storage.release(db, [old])
                     self.feed.note(db, [person_id])
         self.tidy()
+        return 1
+
+    def erase_appearance(self, person_id: int, blank: Callable[[bytes, Box], bytes]) -> int:
+        same = persons.c.appearance_id == self.person(person_id)[0].appearance_id
+        with self.database.read() as db:
+            others = db.scalars(
+                sa.select(persons.c.id).where(same, persons.c.id != person_id)
+            ).all()
+        erased = 0
+        for person in (*others, person_id):  # the named one last, so that a repeat finds the rest
+            with suppress(NotFound):
+                erased += self.erase_person(person, blank)
+        return erased
 
     def tidy(self) -> None:
         """Bring the index and the stored files into line with the catalogue."""

@@ -41,7 +41,7 @@ class DiskFull(Exception):
         super().__init__("the gallery's disk is full; nothing was changed")
 
 
-class Unavailable(Exception):
+class Unavailable(ConnectionError):
     """A server that holds part of the gallery does not answer. The call may be repeated."""
 
     def __init__(self, store: str) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from inference.bundle import Bundle
-from inference.images import Box
+from inference.images import Box, boxes_of
 from inference.lanes import Lane, SharedRuntime, Turnstile
 from inference.pipeline import Floats, People, Pipeline, Pixels, Scene
 from inference.runtimes.base import Runtime
@@ -48,8 +48,7 @@ class Track:
         people = self.detect(image)
         if not self.host.cascade.second_look:
             return people
-        boxes = [tuple(box) for box in people.boxes.tolist()]
-        return replace(people, embeddings=self.embed(image, boxes))
+        return replace(people, embeddings=self.embed(image, boxes_of(people.boxes)))
 
     def embed(self, image: Image.Image, boxes: Sequence[Box | None]) -> Floats:
         """Through the crop path. None stands for the whole image."""

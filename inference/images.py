@@ -5,7 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
+import numpy as np
 import pi_heif
+from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 pi_heif.register_heif_opener()
@@ -14,6 +16,7 @@ Image.MAX_IMAGE_PIXELS = None  # `decode` has a limit of its own
 FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP")
 MAX_PIXELS = 120_000_000
 BACKDROP = (114, 114, 114)  # behind transparent pixels
+YEARS = range(1900, 2200)  # a time outside these is a fault of the clock
 Box = tuple[float, float, float, float]
 
 
@@ -36,7 +39,8 @@ def _taken_at(image: Image.Image) -> datetime | None:
     time = str(tags.get(ExifTags.Base.DateTimeOriginal, "")).strip("\0 ")
     zone = str(tags.get(ExifTags.Base.OffsetTimeOriginal, "")).strip("\0 :")
     with suppress(ValueError):  # a camera without a clock writes zeros or blanks
-        return datetime.fromisoformat(time.replace(":", "-", 2) + zone)
+        taken_at = datetime.fromisoformat(time.replace(":", "-", 2) + zone)
+        return taken_at if taken_at.year in YEARS else None
     return None
 
 
@@ -57,7 +61,8 @@ def _to_srgb(image: Image.Image) -> Image.Image:
     return image if image.mode == "RGB" else image.convert("RGB")
 
 
-def decode(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
+def decode(data: bytes, max_pixels: int = MAX_PIXELS, shrink: float = 1) -> Picture:
+    """The image may come up to `shrink` times smaller, where its format makes that faster."""
     if not data:
         raise BadImage("the file is empty")
     try:
@@ -65,6 +70,8 @@ def decode(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
         if image.width * image.height > max_pixels:
             size, limit = f"{image.width}x{image.height}", f"{max_pixels / 1e6:g}"
             raise ImageTooLarge(f"the image is {size}; the limit is {limit} megapixels")
+        if shrink >= 2:
+            image.draft(None, (int(image.width / shrink) + 1, int(image.height / shrink) + 1))
         image.decodermaxblock = len(data)  # one call into the decoder, all of it outside the GIL
         image.load()
         taken_at = _taken_at(image)
@@ -77,6 +84,10 @@ def decode(data: bytes, max_pixels: int = MAX_PIXELS) -> Picture:
         raise BadImage(f"not a {kinds} image, or its header is damaged") from error
     except Exception as error:  # each format's decoder has errors of its own
         raise BadImage(f"the image is truncated or damaged: {error}") from error
+
+
+def boxes_of(rows: NDArray[np.float32]) -> list[Box]:
+    return [tuple(row) for row in rows.astype(float).round(2).tolist()]
 
 
 def clip_box(box: Box, image: Image.Image) -> Box:

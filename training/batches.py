@@ -1,4 +1,4 @@
-"""Training batches. Each depends only on the seed, the step and the process, so resuming is exact."""
+"""Training batches. Each depends only on the seed, step and process, so resuming is exact."""
 
 import math
 from dataclasses import dataclass

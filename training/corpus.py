@@ -59,7 +59,7 @@ class Corpus:
                 self.crops.append(group)
                 self.crop_weights.append(weight)
 
-        # Cameras share a data set's weight equally, so that one long sequence cannot drown the rest.
+        # Cameras share a data set's weight equally, so that a long sequence cannot drown the rest.
         cameras: dict[str, list[Scene]] = {}
         for scene in dataset.scenes:
             people = [

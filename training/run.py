@@ -71,12 +71,14 @@ def train(recipe: Recipe, root: Path, out: Path) -> None:
         with console.status("checking the data"):
             corpus = load_corpus(recipe.data, root, recipe.batches.holdout)
         if not (
-            corpus.scenes and recipe.batches.scenes or corpus.crops and recipe.batches.identities
+            (corpus.scenes and recipe.batches.scenes)
+            or (corpus.crops and recipe.batches.identities)
         ):
             raise ValueError("batches: these settings draw nothing from this data")
         console.print(
             f"{len(corpus.scenes)} scenes, {sum(map(len, corpus.crops))} crops, "
-            f"{len(corpus.crops)} identities and {len(corpus.held_out)} held out; on {cluster.device}"
+            f"{len(corpus.crops)} identities and {len(corpus.held_out)} held out; "
+            f"on {cluster.device}"
         )
         torch.manual_seed(recipe.seed)
         network, fresh = initial_network("random" if resuming else recipe.start, recipe.model, root)

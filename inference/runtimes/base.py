@@ -13,6 +13,9 @@ class RuntimeUnavailable(ValueError):
 class DeviceFull(Exception):
     """The device has no memory for this call. A smaller one may fit."""
 
+    def __init__(self) -> None:
+        super().__init__("the GPU's memory is full; try again")
+
 
 @dataclass(frozen=True)
 class Capacity:

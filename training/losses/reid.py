@@ -76,6 +76,6 @@ class ReidLoss(nn.Module):
         known = self.oim.written[: len(self.classes)].clone()
         self.oim.update(seen.embeddings[:, None], seen.labels)
         self.tokens.update(seen.enhanced, seen.labels)
-        # A class starts at its first sighting, not at random, so that it cannot harm a trained model.
+        # A class starts at its first sighting, not at random, which would harm a trained model.
         new = (self.oim.written[: len(self.classes)] & ~known).nonzero()[:, 0]
         self.classes[new] = self.oim.rows[0, new]

@@ -1,0 +1,126 @@
+"""A video file to upright frames, sampled at a set rate."""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from typing import IO, NamedTuple
+
+import av
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+# Containers only: a playlist or a concat script would make FFmpeg open other files and addresses.
+OPTIONS = {"format_whitelist": "mov,matroska,avi", "protocol_whitelist": "none"}
+MAX_FRAME_PIXELS = 8192 * 4352
+SKETCH_WIDTH = 320  # the smallest person that the detector finds covers about 25 pixels of this
+CHANGE_LEVELS, CHANGE_PIXELS = 14, 5
+SHORTFALL = 2.0  # seconds by which a video may end before its header says
+
+
+class BadVideo(ValueError):
+    """The message is the cause, without the file's name."""
+
+
+class Frame(NamedTuple):
+    offset: float  # seconds from the start
+    image: Image.Image | None  # None: passed over, because it is between samples or unchanged
+
+
+def _sketch(frame: av.VideoFrame) -> NDArray[np.int16]:
+    height = max(1, round(SKETCH_WIDTH * frame.height / frame.width))
+    small = frame.reformat(
+        SKETCH_WIDTH, min(height, 4 * SKETCH_WIDTH), "rgb24", interpolation="AREA"
+    )
+    return small.to_ndarray().astype(np.int16)
+
+
+def _differs(new: NDArray[np.int16], old: NDArray[np.int16] | None) -> bool:
+    if old is None or old.shape != new.shape:
+        return True
+    return np.count_nonzero(np.abs(new - old).max(2) > CHANGE_LEVELS) >= CHANGE_PIXELS
+
+
+class VideoFile:
+    def __init__(self, file: IO[bytes]) -> None:
+        limit = {"max_pixels": str(MAX_FRAME_PIXELS)}
+        try:
+            self.container = av.open(
+                file, "r", options=limit, container_options=OPTIONS, metadata_errors="replace"
+            )
+        except (av.FFmpegError, OSError) as error:
+            raise BadVideo("not an MP4, MOV, MKV or AVI video, or it is cut short") from error
+        stream = self.container.streams.best("video")
+        if not isinstance(stream, av.VideoStream) or not stream.codec_context or not stream.width:
+            self.container.close()
+            raise BadVideo("it has no video stream that can be decoded, of at most 8K")
+        self.stream, self.tick = stream, float(stream.time_base or 1)
+        stream.thread_type, stream.codec_context.options = "AUTO", limit
+
+    def __enter__(self) -> "VideoFile":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.container.close()
+
+    @property
+    def duration(self) -> float | None:
+        if self.stream.duration:
+            return self.stream.duration * self.tick
+        return self.container.duration / av.time_base if self.container.duration else None
+
+    @property
+    def created_at(self) -> datetime | None:
+        with suppress(KeyError, ValueError):
+            time = datetime.fromisoformat(self.container.metadata["creation_time"])
+            return time if time.year > 1970 else None  # a device without a clock writes zero
+        return None
+
+    def _upright(self, frame: av.VideoFrame) -> Image.Image:
+        stretch = min(
+            max(self.stream.sample_aspect_ratio or 1, 0.25), 4
+        )  # CCTV pixels are often oblong
+        image: Image.Image = frame.to_image(width=round(frame.width * stretch), height=frame.height)  # type: ignore[no-untyped-call]
+        return image.rotate(frame.rotation, expand=True) if frame.rotation else image
+
+    def _decoded(self) -> Iterator[tuple[float, av.VideoFrame]]:
+        """Every frame that can be read. Damage is reported at the end, so that the rest counts."""
+        start, end, damaged = self.stream.start_time or 0, 0.0, 0
+        for packet in self.container.demux(self.stream):
+            try:
+                frames = self.stream.decode(packet)
+            except av.InvalidDataError:
+                frames, damaged = [], damaged + 1
+            for frame in frames:
+                offset = end if frame.pts is None else max(0, frame.pts - start) * self.tick
+                end = max(end, offset + (frame.duration or 0) * self.tick)
+                yield offset, frame
+        sound_may_be_longer = self.container.streams.audio and not self.stream.duration
+        if not sound_may_be_longer and end < (self.duration or 0) - SHORTFALL:
+            raise BadVideo(
+                f"the file is cut short: it ends at {end:.0f} s of {self.duration:.0f} s"
+            )
+        if damaged:
+            raise BadVideo(f"{damaged} frames are damaged; the others were read")
+
+    def frames(self, rate: float, after: float | None = None) -> Iterator[Frame]:
+        """The first frame of each 1 / `rate` seconds has an image, if it differs from the last."""
+
+        def slot(offset: float) -> int:
+            return math.floor(offset * rate + 1e-6)
+
+        taken, sketch = -1 if after is None else slot(after), None
+        try:
+            if after:
+                target = (self.stream.start_time or 0) + int(after / self.tick)
+                self.container.seek(target, stream=self.stream)
+            for offset, frame in self._decoded():
+                image = None
+                if slot(offset) > taken:
+                    taken = slot(offset)
+                    if _differs(new := _sketch(frame), sketch):
+                        sketch, image = new, self._upright(frame)
+                yield Frame(offset, image)
+        except av.FFmpegError as error:
+            raise BadVideo(f"the video is damaged: {error.strerror}") from error

@@ -1,0 +1,34 @@
+"""The `hamw` command. Each command imports what it needs, so that the small ones start quickly."""
+
+import os
+import sys
+
+import typer
+
+from service.cli import galleries, models, remote, running
+from service.cli.common import errors
+
+app = typer.Typer(
+    help="Person search in camera footage.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for module in (running, remote, galleries, models):
+    app.add_typer(module.app)
+
+TRAIN_EXTRA = {"torch", "torchvision", "scipy", "onnx", "safetensors", "huggingface_hub"}
+
+
+def main() -> None:
+    os.umask(0o077)
+    try:
+        app()
+    except ModuleNotFoundError as error:
+        if error.name not in TRAIN_EXTRA:
+            raise
+        errors.print(f"error: this command needs {error.name}: pip install '.[train]'")
+        sys.exit(1)
+    except (ValueError, OSError) as error:
+        errors.print(f"error: {error}")
+        sys.exit(1)

@@ -1,0 +1,33 @@
+"""Options and output that several commands share."""
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+output = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
+errors = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+DataDir = Annotated[Path | None, typer.Option(help="The gallery's folder (HAMW_DATA_DIR).")]
+Model = Annotated[Path | None, typer.Option(help="A bundle from `hamw export` (HAMW_MODEL).")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def printable(value: object) -> str:
+    """A file's name must not steer the terminal."""
+    return "" if value is None else re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", "?", str(value))
+
+
+def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for column in columns:
+        table.add_column(column, overflow="fold")
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    output.print(table, soft_wrap=False)

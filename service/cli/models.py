@@ -1,0 +1,107 @@
+"""Commands that make and measure models. They need the `train` extra."""
+
+import json
+import shutil
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from service.cli.common import Json, Model, errors, output, print_table
+
+app = typer.Typer()
+
+
+@app.command()
+def train(
+    recipe: Annotated[str, Argument(help="A TOML file, or a built-in recipe such as finetune.")],
+    out: Annotated[Path, Option(help="The run's folder. A run in it is resumed.")],
+    data: Annotated[Path, Option(help="The folder that the recipe's paths start from.")] = Path(),
+    overrides: Annotated[
+        list[str] | None, Option("--set", help="Such as schedule.steps=100.")
+    ] = None,
+) -> None:
+    """Train HAMW."""
+    from training.config import load_recipe
+
+    loaded = load_recipe(recipe, overrides or ())
+    from training.run import train as run
+
+    run(loaded, data, out)
+
+
+@app.command()
+def export(
+    source: Annotated[Path, Argument(help="A run's folder, or a weights file.")],
+    out: Annotated[Path, Option(help="The bundle's folder.")],
+    engines: Annotated[bool, Option(help="Build this host's TensorRT engines too.")] = False,
+) -> None:
+    """Turn weights into a bundle that `hamw serve --model` takes."""
+    from export.bundle import export as run
+    from service.core import open_engine
+    from service.settings import load_settings
+
+    bundle = run(source, out, errors.print)
+    output.print(f"wrote model {bundle.manifest.fingerprint} to {out}")
+    if engines:
+        open_engine(load_settings(model=out, runtime="tensorrt")).close()
+
+
+@app.command()
+def evaluate(
+    protocol: Literal["footage", "market", "viper", "prw", "cuhk-sysu"],
+    path: Annotated[Path, Argument(help="The data set, in its official layout.")],
+    model: Model = None,
+    gallery_size: Annotated[int, Option(help="For CUHK-SYSU.")] = 100,
+    cross_camera: Annotated[bool, Option(help="For PRW: leave out the query's camera.")] = False,
+    true_boxes: Annotated[bool, Option(help="Use the labels in place of detections.")] = False,
+    crop_queries: Annotated[bool, Option(help="Embed queries without their scenes.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Measure a bundle's accuracy, as it is served."""
+    from service.core import open_engine
+    from service.settings import load_settings
+    from training.evaluation import protocols
+
+    variant = protocols.Variant(gallery_size, cross_camera, true_boxes, crop_queries)
+    with open_engine(load_settings(model=model)) as engine:
+        figures = protocols.evaluate(engine, protocol, path, variant)
+    if as_json:
+        print(json.dumps(figures))
+    else:
+        print_table((path.name, ""), figures.items())
+
+
+@app.command()
+def calibrate(
+    layout: Literal["folders", "coco", "mot", "market"],
+    path: Annotated[Path, Argument(help="Labelled people whom the model was not trained on.")],
+    out: Annotated[Path, Option(help="A new folder for the calibrated bundle.")],
+    rate: Annotated[
+        float,
+        Option(min=1e-4, max=0.5, help="The share of absent people who may get a confident match."),
+    ] = 0.05,
+    images: Annotated[Path | None, Option(help="For COCO: where the images are.")] = None,
+    model: Model = None,
+) -> None:
+    """Set the threshold behind `confident` from your own cameras. Galleries need no reindexing."""
+    from inference.bundle import Bundle
+    from service.core import open_engine
+    from service.settings import load_settings
+    from training import calibration, corpus, datasets
+    from training.evaluation.embedding import embed_crops
+
+    if out.exists():
+        raise ValueError(f"{out} exists: choose a new --out")
+    groups = corpus.crops_by_identity(datasets.load(layout, path, images))
+    crops, settings = calibration.choose_crops(list(groups.values())), load_settings(model=model)
+    with open_engine(settings) as engine:
+        fitted = calibration.calibrate(crops, embed_crops(engine, crops), rate)
+    bundle = Bundle.open(shutil.copytree(settings.model, out))
+    bundle.manifest.calibration = fitted
+    bundle.save()
+    print_table(
+        ("people searched", "threshold"),
+        ((n, f"{fitted.threshold(n):.3f}") for n in (100, 10**4, 10**6)),
+    )

@@ -1,0 +1,44 @@
+"""Health, metrics and the page."""
+
+from importlib.metadata import version
+from pathlib import Path
+
+from fastapi import APIRouter, Request, Response
+from fastapi.responses import FileResponse
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+
+from service.access import needs
+from service.replies import Health
+from service.routes import Service
+
+VERSION = version("hamw")
+WEB = Path(__file__).parent.parent / "web"
+PAGE_POLICY = "default-src 'self'; img-src 'self' blob: data:; base-uri 'none'; form-action 'none'"
+
+router = APIRouter(tags=["service"])
+
+
+@router.get("/health")
+async def health(core: Service) -> Health:
+    """Answers once the service is ready, with what is really in use."""
+    runtimes = core.engine.runtimes
+    return Health(
+        version=VERSION,
+        runtime=runtimes[0].name,
+        device=",".join(runtime.device for runtime in runtimes),
+        precision=runtimes[0].precision,
+        model=core.engine.manifest.fingerprint,
+        index=core.gallery.index.name,
+    )
+
+
+@router.get("/metrics", response_class=Response, dependencies=[needs("index", "search")])
+async def metrics(request: Request) -> Response:
+    """For Prometheus."""
+    text = generate_latest(request.app.state.metrics.registry)
+    return Response(text, media_type=CONTENT_TYPE_LATEST)
+
+
+@router.get("/", include_in_schema=False)
+async def page() -> FileResponse:
+    return FileResponse(WEB / "index.html", headers={"Content-Security-Policy": PAGE_POLICY})

@@ -1,0 +1,1 @@
+"""Measuring an exported bundle, through the code that serves it."""
