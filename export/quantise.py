@@ -67,7 +67,7 @@ class Observer:
         model.CopyFrom(self.model)
         graph, nodes = model.graph, []
 
-        def rounded(name: str, scale: Any, zero: Any, **axis: int) -> str:
+        def rounded(name: str, scale: Any, zero: Any, **axis: Any) -> str:
             parameters = [f"{name}.scale", f"{name}.zero"]
             values = np.asarray(scale, np.float32), np.asarray(zero)
             graph.initializer.extend(map(numpy_helper.from_array, values, parameters))

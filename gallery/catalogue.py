@@ -94,7 +94,8 @@ def source_id(db: Connection, source: Source) -> int:
 
 
 def scene_id(db: Connection, digest: bytes) -> int | None:
-    return db.scalar(sa.select(scenes.c.id).where(scenes.c.digest == digest))
+    found: int | None = db.scalar(sa.select(scenes.c.id).where(scenes.c.digest == digest))
+    return found
 
 
 def insert(
@@ -133,8 +134,9 @@ def read_scenes(db: Connection, ids: Sequence[int]) -> list[Scene]:
     people: dict[int, list[Person]] = {scene: [] for scene in ids}
     query = sa.select(*persons.c["scene_id", "id", "score", "appearance_id"], *BOX)
     rows = db.execute(query.where(persons.c.scene_id.in_(ids)).order_by(persons.c.id))
-    for scene, person, score, appearance, x1, y1, x2, y2 in rows:
-        people[scene].append(Person(person, (x1, y1, x2, y2), score, appearance))
+    for row in rows:
+        box = row.x1, row.y1, row.x2, row.y2
+        people[row.scene_id].append(Person(row.id, box, row.score, row.appearance_id))
     columns = (
         *scenes.c["id", "name", "width", "height", "captured_at", "added_at", "video_id", "offset"],
         *sources.c["collection", "camera", "metadata"],

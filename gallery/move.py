@@ -33,7 +33,7 @@ def _moved_so_far(source: Storage, target: Storage, table: sa.Table) -> tuple[in
         raise GalleryError(
             "the shared stores hold another gallery, or this one has changed since the move began"
         )
-    return last, ours[0]
+    return last, ours[0] or 0
 
 
 def move(source: Storage, target: Storage, feed: Feed) -> Iterator[int]:

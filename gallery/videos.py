@@ -58,7 +58,7 @@ def advance(db: sa.Connection, lease: Lease, position: float | None) -> None:
 def covered_by(where: Filter) -> catalogue.Condition:
     """The videos that may have frames within a filter."""
     start = sa.type_coerce(videos.c.captured_at, sa.BigInteger)
-    parts = [videos.c.source_id.in_(catalogue.source_ids(where))]
+    parts: list[catalogue.Condition] = [videos.c.source_id.in_(catalogue.source_ids(where))]
     if where.since:
         end = start + sa.func.coalesce(videos.c.duration, 1e9) * 1e6
         parts.append(end >= sa.literal(to_microseconds(where.since), sa.BigInteger))
@@ -74,7 +74,7 @@ class Videos:
     def add(self, new: NewVideo, content: IO[bytes]) -> tuple[Video, bool]:
         """Queue a video, and say whether it was here already. One that had stopped goes on."""
         content.seek(0)
-        identity = hashlib.file_digest(content, "sha256").digest() + fingerprint(new.rate)  # type: ignore[arg-type]
+        identity = hashlib.file_digest(content, "sha256").digest() + fingerprint(new.rate)  # type: ignore[call-overload]
         digest = scene_digest(identity, new.source, new.captured_at)
         same = sa.select(videos.c.id, videos.c.state).where(videos.c.digest == digest)
         stopped = ("cancelled", "failed")

@@ -55,7 +55,7 @@ def prepare_scene(image: Image.Image, settings: Preprocessing, grid: int) -> Sce
     width, height = (max(1, round(side * scale)) for side in image.size)
     shape = [max(side + -side % grid, SMALLEST_SCENE) for side in (height, width)]
     pixels = np.full((*shape, 3), settings.padding, np.uint8)
-    pixels[:height, :width] = image.resize((width, height), BILINEAR, reducing_gap=1.0)
+    pixels[:height, :width] = np.asarray(image.resize((width, height), BILINEAR, reducing_gap=1.0))
     ratios = np.array([width / image.width, height / image.height] * 2, np.float32)
     return Scene(image, pixels, ratios)
 
@@ -168,8 +168,8 @@ class Pipeline:
         if not most:
             return found
         boxes = np.zeros((len(found), most, 4), np.float32)
-        for row, people in zip(boxes, found, strict=True):
-            row[: len(people.boxes)] = people.boxes
+        for slots, people in zip(boxes, found, strict=True):
+            slots[: len(people.boxes)] = people.boxes
         size = max(1, self.capacity.rois // len(found))
         parts = [
             self._run(f"stage{stage + 1}", maps, boxes[:, i : i + size])

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import av
 import numpy as np
@@ -39,16 +39,14 @@ def _sketch(frame: av.VideoFrame) -> NDArray[np.int16]:
 def _differs(new: NDArray[np.int16], old: NDArray[np.int16] | None) -> bool:
     if old is None or old.shape != new.shape:
         return True
-    return np.count_nonzero(np.abs(new - old).max(2) > CHANGE_LEVELS) >= CHANGE_PIXELS
+    return int((np.abs(new - old).max(2) > CHANGE_LEVELS).sum()) >= CHANGE_PIXELS
 
 
 class VideoFile:
     def __init__(self, file: IO[bytes]) -> None:
-        limit = {"max_pixels": str(MAX_FRAME_PIXELS)}
+        limit: dict[str, Any] = {"max_pixels": str(MAX_FRAME_PIXELS)}
         try:
-            self.container = av.open(
-                file, "r", options=limit, container_options=OPTIONS, metadata_errors="replace"
-            )
+            self.container = av.open(file, "r", options=limit, container_options=OPTIONS)
         except (av.FFmpegError, OSError) as error:
             raise BadVideo("not an MP4, MOV, MKV or AVI video, or it is cut short") from error
         stream = self.container.streams.best("video")
@@ -81,7 +79,7 @@ class VideoFile:
         stretch = min(
             max(self.stream.sample_aspect_ratio or 1, 0.25), 4
         )  # CCTV pixels are often oblong
-        image: Image.Image = frame.to_image(width=round(frame.width * stretch), height=frame.height)  # type: ignore[no-untyped-call]
+        image: Image.Image = frame.to_image(width=round(frame.width * stretch), height=frame.height)
         return image.rotate(frame.rotation, expand=True) if frame.rotation else image
 
     def _decoded(self) -> Iterator[tuple[float, av.VideoFrame]]:

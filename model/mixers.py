@@ -65,7 +65,7 @@ class AttentionMixer(nn.Module):
         qkv = self.qkv(tokens.flatten(2).transpose(1, 2)).unflatten(2, (3 * self.HEADS, -1))
         attended = F.scaled_dot_product_attention(*qkv.transpose(1, 2).chunk(3, 1))
         update: Tensor = self.out(attended.transpose(1, 2).flatten(2))
-        return update.transpose(1, 2).unflatten(2, ROI_SIZE)
+        return update.transpose(1, 2).reshape(tokens.shape)
 
 
 MIXERS = {"wave": MultiWaveMixer, "attention": AttentionMixer}

@@ -75,5 +75,5 @@ def augmented_crops(crops: list[Crop], random: Random, strength: float) -> NDArr
             occlude(image, random.choice(clean), random)
         if random.random() < 0.5:
             image = image.transpose(Image.Transpose.FLIP_LEFT_RIGHT)
-        batch[row] = degrade(recolour(image, random, strength), random, strength)
+        batch[row] = np.asarray(degrade(recolour(image, random, strength), random, strength))
     return batch

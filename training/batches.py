@@ -61,7 +61,7 @@ class BatchSource(torch.utils.data.Dataset[Batch]):
         shape = (len(scenes), height + -height % STRIDE, width + -width % STRIDE, 3)
         pixels = np.full(shape, augment.GREY[0], np.uint8)
         for canvas, (image, _) in zip(pixels, scenes, strict=True):
-            canvas[: image.height, : image.width] = image
+            canvas[: image.height, : image.width] = np.asarray(image)
 
         count = settings.identities if corpus.crops else 0
         groups = random.choices(corpus.crops, corpus.crop_weights, k=count) if count else []

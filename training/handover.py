@@ -25,7 +25,9 @@ def _embed(network: HAMW, crops: list[Crop]) -> np.ndarray:
     device = network.backbone.conv1.weight.device
     parts = [torch.empty(0, 512)]
     for start in range(0, len(crops), CROPS_AT_ONCE):
-        pixels = np.stack([augment.cut(crop) for crop in crops[start : start + CROPS_AT_ONCE]])
+        pixels = np.stack(
+            [np.asarray(augment.cut(c)) for c in crops[start : start + CROPS_AT_ONCE]]
+        )
         parts.append(network.embed(torch.from_numpy(pixels).to(device)).cpu())
     return torch.cat(parts).numpy()
 

@@ -43,7 +43,7 @@ def _loop(trainer: Trainer, corpus: Corpus, out: Path, console: Console) -> None
     curves = SummaryWriter(out / "curves", purge_step=trainer.step + 1) if leads else None
     saved = trainer.clock = time.monotonic()
     with Progress(*Progress.get_default_columns(), TimeElapsedColumn(), console=console) as bar:
-        task = bar.add_task("training", total=1.0, completed=trainer.progress)
+        task = bar.add_task("training", total=1.0)
         for batch in batches:
             if trainer.progress >= 1:
                 break

@@ -54,7 +54,7 @@ class Trainer:
         self.recipe, self.schedule, self.cluster = recipe, recipe.schedule, cluster
         network.backbone.freeze(self.schedule.frozen_layers)
         self.objective = Objective(network, identities, recipe).to(cluster.device).train()
-        network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        network.to(memory_format=torch.channels_last)
         for module in network.modules():
             if self.schedule.frozen_norms and isinstance(module, nn.BatchNorm1d):
                 module.eval()
@@ -88,7 +88,7 @@ class Trainer:
         with torch.autocast(device.type, self.precision, enabled=self.precision != torch.float32):
             step: Step = self.forward(batch.to(device))
         loss = torch.stack(list(step.losses.values())).sum()
-        self.scaler.scale(loss).backward()  # type: ignore[no-untyped-call]
+        self.scaler.scale(loss).backward()
         self.scaler.unscale_(self.optimizer)
         norm = nn.utils.clip_grad_norm_(self.objective.parameters(), self.schedule.clip)
 

@@ -47,7 +47,7 @@ class BucketedRuntime:
         self.info, self.device, self.launch = info, device, launch
         self.on_gpu = device.type == "cuda"
         self.recordings: OrderedDict[tuple[str, Shapes], _Recording] = OrderedDict()
-        self.stream = torch.cuda.Stream(device) if self.on_gpu else None  # type: ignore[no-untyped-call]
+        self.stream = torch.cuda.Stream(device) if self.on_gpu else None
         # Replays never overlap and their outputs are copied out, so they can share their memory.
         self.pool = torch.cuda.graph_pool_handle() if self.on_gpu else None
 

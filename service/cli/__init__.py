@@ -1,6 +1,5 @@
 """The `hamw` command. Each command imports what it needs, so that the small ones start quickly."""
 
-import os
 import sys
 
 import typer
@@ -21,7 +20,6 @@ TRAIN_EXTRA = {"torch", "torchvision", "scipy", "onnx", "safetensors", "huggingf
 
 
 def main() -> None:
-    os.umask(0o077)
     try:
         app()
     except ModuleNotFoundError as error:

@@ -25,9 +25,9 @@ def printable(value: object) -> str:
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for column in columns:
-        table.add_column(column, overflow="fold")
+    table = Table(
+        *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0)
+    )
     for row in rows:
         table.add_row(*(Text(printable(cell)) for cell in row))
-    output.print(table, soft_wrap=False)
+    Console(width=10_000).print(table)  # a row is one line, whole, however narrow the terminal

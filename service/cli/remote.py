@@ -61,13 +61,13 @@ def print_matches(result: dict[str, Any]) -> None:
             match["person_id"],
             match["scene_name"],
             match["camera"],
-            match["captured_at"] and match["captured_at"][:19] + "Z",
+            match["captured_at"] and match["captured_at"][:19].replace("T", " "),
             ",".join(f"{value:.0f}" for value in match["box"]),
             match["appearance"] and match["appearance"]["detections"],
         )
         for match in result["matches"]
     ]
-    names = ("similarity", "confident", "person", "scene", "camera", "time", "box", "detections")
+    names = ("similarity", "confident", "person", "scene", "camera", "UTC", "box", "detections")
     if used := [place for place in range(len(names)) if any(row[place] for row in rows)]:
         print_table([names[place] for place in used], ([row[p] for p in used] for row in rows))
     if not any(match["confident"] for match in result["matches"]):

@@ -73,7 +73,7 @@ def _rows(sequence: Path, frames: dict[int, Path]) -> Iterator[Row]:
 def load(root: Path) -> Dataset:
     """One sequence, or a folder of them."""
     sequences = [path.parent for path in sorted([*root.glob("img1"), *root.glob("*/img1")])]
-    scenes = []
+    scenes: list[Scene] = []
     for sequence in sequences:
         frames = _frames(sequence)
         by_frame = {number: Scene(path, camera=sequence.name) for number, path in frames.items()}

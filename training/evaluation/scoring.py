@@ -21,7 +21,7 @@ class Ranking(NamedTuple):
 
 
 def percent(values: ArrayLike) -> float:
-    return round(100 * float(np.mean(values)), 1)
+    return round(100 * float(np.asarray(values).mean()), 1)
 
 
 def overlaps(first: ArrayLike, second: ArrayLike) -> Array:
@@ -73,7 +73,7 @@ def detection(
         truths = [person.box for person in scene.people]
         taken = np.zeros(len(truths), np.bool_)
         close = overlaps(boxes[scene.path], truths)
-        ignored = (overlaps(boxes[scene.path], scene.ignored) >= 0.5).any(1)
+        ignored = overlaps(boxes[scene.path], scene.ignored).max(1, initial=0) >= 0.5
         for row in np.argsort(-scores[scene.path]):
             free = np.where(taken, 0, close[row])
             if hit := free.max(initial=0) >= 0.5:
