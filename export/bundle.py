@@ -48,6 +48,7 @@ def describe(weights: Path, config: ModelConfig) -> Manifest:
         preprocessing=Preprocessing(
             scene_size=config.scene_size,
             enlarge=config.enlarge,
+            closer_look=config.closer_look,
             stride=STRIDE,
             padding=int(PIXEL_MEAN),
             crop_size=CROP_SIZE,

@@ -26,6 +26,7 @@ class Preprocessing(BaseModel):
 
     scene_size: tuple[int, int]  # limits on the short and the long side
     enlarge: bool
+    closer_look: bool  # look again, in tiles, at a scene whose people come out small
     stride: int  # scenes are padded on the right and below to a multiple of this
     padding: int
     crop_size: tuple[int, int]  # height, width

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from concurrent.futures import Future
 from dataclasses import replace
 from functools import partial
 
@@ -11,8 +12,9 @@ from PIL import Image
 from inference.bundle import Bundle
 from inference.images import Box, boxes_of
 from inference.lanes import Lane, SharedRuntime, Turnstile
-from inference.pipeline import Floats, People, Pipeline, Pixels, Scene
+from inference.pipeline import Floats, People, Pipeline, Pixels, Scene, fitting_scale
 from inference.runtimes.base import Runtime
+from inference.tiles import MOST_ZOOM, Tiling, are_small
 
 GPU_PATIENCE = 0.0005  # seconds that bulk work waits for company
 GPU_WORKERS = 2  # one runs NMS on the host while the other has the device
@@ -40,8 +42,21 @@ class Track:
         self.boxes = Lane([partial(_describe_each, p) for p in pipelines], 1, 0)
 
     def detect(self, image: Image.Image) -> People:
-        scene = self.host.prepare(image)
-        return self.scenes.submit(scene, scene.pixels.shape).result()
+        settings = self.host.manifest.preprocessing
+        scale = fitting_scale(image, settings)
+        people = self._submit(image, scale).result()
+        closest = min(1.0, scale * MOST_ZOOM) if settings.closer_look else scale
+        while scale < 0.8 * closest and are_small(people, scale):
+            scale = min(2 * scale, closest)
+            tiling = Tiling(image.size, scale, min(settings.scene_size))
+            tiles = [self._submit(image.crop(window), scale) for window in tiling.windows]
+            found = [tile.result() for tile in tiles]
+            people = tiling.merge(people, found, self.host.nms, self.host.cascade.stage_nms[-1])
+        return people
+
+    def _submit(self, image: Image.Image, scale: float) -> Future[People]:
+        scene = self.host.prepare(image, scale)
+        return self.scenes.submit(scene, scene.pixels.shape)
 
     def find(self, image: Image.Image) -> People:
         """Detect and embed."""

@@ -34,30 +34,36 @@ class People:
     scores: Floats
     embeddings: Floats
 
+    def __getitem__(self, rows: NDArray[Any]) -> "People":
+        return People(self.boxes[rows], self.scores[rows], self.embeddings[rows])
+
 
 @dataclass(frozen=True)
 class Scene:
     """A scene made ready for the network."""
 
-    image: Image.Image
+    size: tuple[int, int]  # of the original
     pixels: Pixels  # resized and padded
     scale: Floats  # (4,): from the original's coordinates to those of `pixels`
 
     @property
     def bounds(self) -> Floats:
-        return self.scale * np.array(self.image.size * 2, np.float32)
+        return self.scale * np.array(self.size * 2, np.float32)
 
 
-def prepare_scene(image: Image.Image, settings: Preprocessing, grid: int) -> Scene:
+def fitting_scale(image: Image.Image, settings: Preprocessing) -> float:
     short, long = settings.scene_size
     scale = min(short / min(image.size), long / max(image.size))
-    scale = scale if settings.enlarge else min(scale, 1.0)
+    return scale if settings.enlarge else min(scale, 1.0)
+
+
+def prepare_scene(image: Image.Image, scale: float, settings: Preprocessing, grid: int) -> Scene:
     width, height = (max(1, round(side * scale)) for side in image.size)
     shape = [max(side + -side % grid, SMALLEST_SCENE) for side in (height, width)]
     pixels = np.full((*shape, 3), settings.padding, np.uint8)
     pixels[:height, :width] = np.asarray(image.resize((width, height), BILINEAR, reducing_gap=1.0))
     ratios = np.array([width / image.width, height / image.height] * 2, np.float32)
-    return Scene(image, pixels, ratios)
+    return Scene(image.size, pixels, ratios)
 
 
 def prepare_crop(image: Image.Image, box: Box | None, settings: Preprocessing) -> Pixels:
@@ -72,6 +78,8 @@ class Nms:
         self, boxes: Floats, scores: Floats, overlap: float, limit: int | None = None
     ) -> NDArray[np.int64]:
         """The indices of the boxes that no better box overlaps by more than `overlap`."""
+        if not len(boxes):
+            return np.empty(0, np.int64)
         inputs = {
             "boxes": boxes[None],
             "scores": scores[None, None],
@@ -99,9 +107,12 @@ class Pipeline:
         with self._timed(graph):
             return self.runtime.run(graph, *inputs)
 
-    def prepare(self, image: Image.Image) -> Scene:
+    def prepare(self, image: Image.Image, scale: float | None = None) -> Scene:
+        settings = self.manifest.preprocessing
         with self._timed("resize"):
-            return prepare_scene(image, self.manifest.preprocessing, self.capacity.grid)
+            return prepare_scene(
+                image, scale or fitting_scale(image, settings), settings, self.capacity.grid
+            )
 
     def cut(self, image: Image.Image, box: Box | None = None) -> Pixels:
         with self._timed("cut"):
@@ -191,10 +202,10 @@ class Pipeline:
             boxes = people.boxes[rows].clip(0, scene.bounds)
             large = (boxes[:, 2:] - boxes[:, :2]).min(1) >= SMALLEST_BOX
             rows, boxes = rows[large], boxes[large]
-            kept = self.nms(boxes, people.scores[rows], overlap, limit) if len(rows) else rows
+            kept = self.nms(boxes, people.scores[rows], overlap, limit)
             return People(boxes[kept], people.scores[rows[kept]], people.embeddings[rows[kept]])
 
     def _finish(self, people: People, scene: Scene) -> People:
-        boxes = np.minimum(people.boxes / scene.scale, np.array(scene.image.size * 2, np.float32))
+        boxes = np.minimum(people.boxes / scene.scale, np.array(scene.size * 2, np.float32))
         joined = people.embeddings.reshape(len(boxes), self.manifest.dimensions)
         return People(boxes, people.scores, joined / np.linalg.norm(joined, axis=1, keepdims=True))

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
+from itertools import chain
 from typing import IO, Any, NamedTuple
 
 import av
@@ -50,11 +51,13 @@ class VideoFile:
         except (av.FFmpegError, OSError) as error:
             raise BadVideo("not an MP4, MOV, MKV or AVI video, or it is cut short") from error
         stream = self.container.streams.best("video")
-        if not isinstance(stream, av.VideoStream) or not stream.codec_context or not stream.width:
+        if not isinstance(stream, av.VideoStream) or not (
+            stream.codec_context and stream.codec_context.width
+        ):
             self.container.close()
             raise BadVideo("it has no video stream that can be decoded, of at most 8K")
-        self.stream, self.tick = stream, float(stream.time_base or 1)
-        stream.thread_type, stream.codec_context.options = "AUTO", limit
+        self.stream, self.tick, self.damaged = stream, float(stream.time_base or 1), 0
+        stream.codec_context.thread_type, stream.codec_context.options = "AUTO", limit
 
     def __enter__(self) -> "VideoFile":
         return self
@@ -82,25 +85,37 @@ class VideoFile:
         image: Image.Image = frame.to_image(width=round(frame.width * stretch), height=frame.height)
         return image.rotate(frame.rotation, expand=True) if frame.rotation else image
 
-    def _decoded(self) -> Iterator[tuple[float, av.VideoFrame]]:
-        """Every frame that can be read. Damage is reported at the end, so that the rest counts."""
-        start, end, damaged = self.stream.start_time or 0, 0.0, 0
+    def _stamp(self, frame: av.VideoFrame) -> int | None:
+        # AVI stores no presentation times, and FFmpeg's guesses are out of order with B-frames.
+        return frame.dts if self.container.format.name == "avi" else frame.pts
+
+    def _readable(self) -> Iterator[av.VideoFrame]:
         for packet in self.container.demux(self.stream):
             try:
-                frames = self.stream.decode(packet)
+                yield from self.stream.decode(packet)
             except av.InvalidDataError:
-                frames, damaged = [], damaged + 1
-            for frame in frames:
-                offset = end if frame.pts is None else max(0, frame.pts - start) * self.tick
-                end = max(end, offset + (frame.duration or 0) * self.tick)
-                yield offset, frame
+                self.damaged += 1
+
+    def _timed(self, after: float | None) -> Iterator[tuple[float, av.VideoFrame]]:
+        """Frames and their offsets. Damage is reported at the end, so that the rest counts."""
+        frames, end = self._readable(), after or 0.0
+        if (first := next(frames, None)) is None:
+            raise BadVideo("it has no frame that can be decoded")
+        start = self._stamp(first) or 0
+        if after:
+            self.container.seek(start + int(after / self.tick), stream=self.stream)
+        for frame in self._readable() if after else chain([first], frames):
+            stamp = self._stamp(frame)
+            offset = end if stamp is None else max(0, stamp - start) * self.tick
+            end = max(end, offset + (frame.duration or 0) * self.tick)
+            yield offset, frame
         sound_may_be_longer = self.container.streams.audio and not self.stream.duration
         if not sound_may_be_longer and end < (self.duration or 0) - SHORTFALL:
             raise BadVideo(
                 f"the file is cut short: it ends at {end:.0f} s of {self.duration:.0f} s"
             )
-        if damaged:
-            raise BadVideo(f"{damaged} frames are damaged; the others were read")
+        if self.damaged:
+            raise BadVideo(f"{self.damaged} frames are damaged; the others were read")
 
     def frames(self, rate: float, after: float | None = None) -> Iterator[Frame]:
         """The first frame of each 1 / `rate` seconds has an image, if it differs from the last."""
@@ -110,10 +125,7 @@ class VideoFile:
 
         taken, sketch = -1 if after is None else slot(after), None
         try:
-            if after:
-                target = (self.stream.start_time or 0) + int(after / self.tick)
-                self.container.seek(target, stream=self.stream)
-            for offset, frame in self._decoded():
+            for offset, frame in self._timed(after):
                 image = None
                 if slot(offset) > taken:
                     taken = slot(offset)

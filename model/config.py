@@ -29,6 +29,7 @@ class ModelConfig:
     # How scenes are searched. A stage drops boxes that score under its floor, then applies NMS.
     scene_size: tuple[int, int] = (960, 960)  # limits on the short and the long side
     enlarge: bool = False
+    closer_look: bool = True
     proposal_floor: float = 0.5
     proposal_nms: float = 0.5
     proposal_limit: int | None = None
@@ -50,6 +51,7 @@ PRESETS = {
         second_look=False,
         scene_size=(900, 1500),
         enlarge=True,
+        closer_look=False,
         proposal_floor=0.0,
         proposal_nms=0.7,
         proposal_limit=300,

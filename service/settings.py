@@ -23,7 +23,7 @@ from inference.runtimes import Device, RuntimeChoice, RuntimeName
 from model import SHIPPED
 
 MEGABYTE = 1_000_000
-MODEL_SETTINGS = ("model", "runtime", "device", "precision", "threads", "scene_size", "cache_dir")
+MODEL_SETTINGS = ("model", "runtime", "device", "precision", "threads", "scene_size", "closer_look")
 
 
 def _split(value: Any) -> Any:
@@ -59,6 +59,7 @@ class Settings(BaseSettings):
     precision: Precision | None = None
     threads: PositiveInt | None = None
     scene_size: Annotated[int, Field(ge=64, le=4096)] | None = None
+    closer_look: bool | None = None
     cache_dir: Path = Path.home() / ".cache/hamw"
 
     max_image_mb: PositiveFloat = 200
@@ -102,6 +103,8 @@ class Settings(BaseSettings):
         bundle = Bundle.open(self.model)
         if self.scene_size:
             bundle.manifest.preprocessing.scene_size = self.scene_size, self.scene_size
+        if self.closer_look is not None:
+            bundle.manifest.preprocessing.closer_look = self.closer_look
         return bundle
 
     def in_utc(self, time: datetime | None) -> datetime | None:
@@ -124,5 +127,5 @@ def load_settings(**options: Any) -> Settings:
 
 def scratch_settings(folder: Path, **options: Any) -> Settings:
     """The environment's model and runtime over a private gallery, so that none is disturbed."""
-    given = load_settings(**options).model_dump(include={*MODEL_SETTINGS, *options})
+    given = load_settings(**options).model_dump(include={*MODEL_SETTINGS, "cache_dir", *options})
     return Settings.model_construct(**{"port": 0, **given, "data_dir": folder})

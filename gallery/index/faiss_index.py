@@ -35,11 +35,12 @@ class FaissIndex:
         shortlist: Callable[[Vectors], Shortlist] = FastScan,
         segment_rows: int = SEGMENT_ROWS,
         flat_rows: int = FLAT_ROWS,
+        shortlist_rows: int = SHORTLIST_ROWS,
     ) -> None:
         self.dimensions, self.new_shortlist = dimensions, shortlist
         self.segment_rows, self.flat_rows = segment_rows, flat_rows
         self.segments: list[Segment] = []
-        self.highest = 0
+        self.shortlist_rows, self.highest = shortlist_rows, 0
         self.lock, self.upkeep = threading.Lock(), threading.Lock()
         self.pool = ThreadPoolExecutor(faiss.omp_get_max_threads(), "index")
 
@@ -80,7 +81,7 @@ class FaissIndex:
         def scan(segment: Segment, mask: Mask, selected: int) -> list[tuple[Vectors, Ids]]:
             faiss.omp_set_num_threads(1)
             # Any one segment may hold all of the best.
-            length = max(2 * count, SHORTLIST_ROWS * selected // max(total, 1))
+            length = max(2 * count, self.shortlist_rows * selected // max(total, 1))
             return segment.best(query, segment.candidates(query, mask, selected, length), count)
 
         with self.lock:

@@ -1,0 +1,37 @@
+"""A server in a process of its own, as users run it."""
+
+import json
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from threading import Thread
+
+from service.client import Client, connect
+
+HAMW = [sys.executable, "-m", "service"]
+
+
+@contextmanager
+def scratch_server(folder: Path | None = None) -> Iterator[tuple[Client, int]]:
+    """A client and the server's process id. Without a folder, the gallery is a temporary one."""
+    with tempfile.TemporaryDirectory() as scratch:
+        command = [*HAMW, "serve", "--port=0", f"--data-dir={folder or scratch}"]
+        with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+            assert server.stderr
+            try:
+                line = next(line for line in server.stderr if "serving on" in line)
+                Thread(target=server.stderr.read, daemon=True).start()
+                with connect(json.loads(line)["message"].split()[2]) as client:
+                    client.call("GET", "/health")
+                    yield client, server.pid
+            finally:
+                server.terminate()
+                server.wait()
+
+
+def resident_mb(pid: int | str = "self", peak: bool = False) -> int:
+    status = Path(f"/proc/{pid}/status").read_text()
+    return int(status.split("VmHWM:" if peak else "VmRSS:")[1].split()[0]) * 1024 // 10**6

@@ -1,0 +1,93 @@
+"""One contract for every vector index."""
+
+import threading
+
+import numpy as np
+import pytest
+
+from gallery.index.base import EARLIEST, LATEST, NO_TIME, Entries, Selection
+from gallery.index.faiss_index import FaissIndex
+from gallery.index.shortlists import FastScan, GpuScan
+from tests.support.scenes import DIMENSIONS, unit, vectors
+
+COUNT = 3000
+IDS = np.arange(1, COUNT + 1)
+SOURCES = np.where(IDS % 500 == 0, 7, IDS % 3)
+TIMES = np.where(IDS % 10 == 1, NO_TIME, IDS)
+LOOKS = np.random.default_rng(0).normal(size=(COUNT, 40)) @ vectors(1, 40)
+PEOPLE = Entries(IDS, unit(LOOKS + 2 * vectors(2, COUNT)), SOURCES, TIMES)
+
+
+@pytest.fixture(params=["flat", "fastscan", pytest.param("gpu", marks=pytest.mark.gpu), "milvus"])
+def index(request):
+    if request.param == "milvus":
+        from gallery.index.milvus_index import MilvusIndex
+
+        stores = request.getfixturevalue("cluster").new_gallery()
+        index = MilvusIndex(stores["milvus_url"], "", stores["milvus_collection"], DIMENSIONS)
+        request.addfinalizer(index.close)
+    else:
+        shortlist = GpuScan if request.param == "gpu" else FastScan
+        flat_rows = 10**6 if request.param == "flat" else 500
+        index = FaissIndex(DIMENSIONS, shortlist, 2000, flat_rows, shortlist_rows=300)
+    assert len(index.search(PEOPLE.vectors[0], 5, Selection()).ids) == 0
+    index.add(PEOPLE.rows(slice(2900)))
+    index.maintain()
+    index.add(PEOPLE.rows(slice(2890, None)))  # ten of them for the second time
+    assert request.param in index.name
+    return index
+
+
+def assert_finds_the_best(index, selection, mask):
+    for query in PEOPLE.vectors[[0, 1500, 2950]]:
+        ids, searched = index.search(query, 40, selection)
+        best = IDS[mask][np.argsort(-PEOPLE.vectors[mask] @ query)[:10]]
+        assert searched == mask.sum()
+        assert len(set(ids)) == len(ids) == min(40, searched)
+        assert set(best) <= set(ids) <= set(IDS[mask])
+
+
+def test_filters_give_a_full_page_however_narrow(index):
+    for selection, mask in [
+        (Selection(), IDS > 0),
+        (Selection(np.array([0, 2])), np.isin(SOURCES, [0, 2])),
+        (Selection(np.array([7])), SOURCES == 7),
+        (Selection(np.array([99])), IDS < 0),
+        (Selection(np.array([], np.int64)), IDS < 0),
+        (Selection(times=(EARLIEST, LATEST)), TIMES != NO_TIME),
+        (
+            Selection(np.array([1]), (1990, 2200)),
+            (SOURCES == 1) & (TIMES >= 1990) & (TIMES <= 2200),
+        ),
+    ]:
+        assert_finds_the_best(index, selection, mask)
+
+
+def test_the_removed_never_return(index):
+    gone = (IDS % 2 == 1) | (IDS > 2000)
+    index.remove(np.append(IDS[gone], 10**9))
+    assert_finds_the_best(index, Selection(), ~gone)
+    index.maintain()
+    assert_finds_the_best(index, Selection(), ~gone)
+    assert sorted(index.search(PEOPLE.vectors[0], 11_000, Selection()).ids) == IDS[~gone].tolist()
+
+
+def test_searches_and_changes_go_on_during_training():
+    training, go_on = threading.Event(), threading.Event()
+
+    def slow(sample):
+        training.set()
+        go_on.wait(60)
+        return FastScan(sample)
+
+    index = FaissIndex(DIMENSIONS, slow, flat_rows=500)
+    index.add(PEOPLE.rows(slice(2000)))
+    (upkeep := threading.Thread(target=index.maintain)).start()
+    training.wait(60)
+    index.add(PEOPLE.rows(slice(2000, None)))
+    index.remove(IDS[:1])
+    assert_finds_the_best(index, Selection(), IDS > 1)
+    go_on.set()
+    upkeep.join()
+    assert index.name == "faiss-fastscan"
+    assert_finds_the_best(index, Selection(), IDS > 1)

@@ -1,0 +1,138 @@
+import json
+import re
+import socket
+import ssl
+import subprocess
+
+import httpx
+import pytest
+
+from service.settings import Settings, load_settings, scratch_settings
+from tests.support import until
+from tests.support.media import QUERY, add, blank, search
+
+KEYS = {"api_key": "admin", "index_key": "index", "search_key": "search"}
+INDEXERS = {"POST /gallery", "POST /videos", "POST /videos/1/cancel"}
+BOTH = {"GET /videos", "GET /videos/1", "GET /metrics"}
+
+
+def bearer(key):
+    return {"Authorization": f"Bearer {key}"}
+
+
+def test_every_route_with_data_needs_its_role(serve):
+    http = serve(**KEYS)
+    for path in ("/", "/health", "/docs", "/web/main.js"):
+        assert http.get(path).status_code == 200
+    paths = http.get("/openapi.json").json()["paths"]
+    routes = [
+        (m.upper(), re.sub("{.*}", "1", path))
+        for path in paths
+        for m in paths[path]
+        if path != "/health"
+    ]
+    assert len(routes) > 15
+    for method, path in routes:
+        name = f"{method} {path}"
+        others = {"index"} if name in INDEXERS else set() if method == "DELETE" else {"search"}
+        allowed = {"admin", *others, *["index"] * (name in BOTH)}
+        assert http.request(method, path).status_code == 401, name
+        assert http.request(method, path, headers=bearer("wrong")).status_code == 401, name
+        for key in KEYS.values():
+            status = http.request(method, path, headers=bearer(key)).status_code
+            assert status == 403 if key not in allowed else status not in (401, 403), (name, key)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"Host": "rebound.example"},
+        {"Host": "127.0.0.1.rebound.example"},
+        {"Host": "[broken"},
+        {"Origin": "https://elsewhere.example"},
+        {"Origin": "http://127.0.0.1:1"},
+        {"Origin": "null"},
+        {"Sec-Fetch-Site": "cross-site"},
+    ],
+)
+def test_on_loopback_another_page_is_refused(http, headers):
+    assert http.get("/gallery", headers=headers).status_code == 403
+    assert (
+        http.get("/gallery", headers={"Origin": str(http.base_url).rstrip("/")}).status_code == 200
+    )
+
+
+def test_a_key_is_generated_once_when_others_can_reach_the_server(serve, tmp_path):
+    assert Settings(host="0.0.0.0").needs_key
+    assert not Settings().needs_key
+    proxied = {"Host": "search.example", "Origin": "https://search.example"}
+    assert serve(allowed_hosts="search.example").get("/gallery", headers=proxied).status_code == 401
+    path = tmp_path / "data/api-key"
+    headers = proxied | bearer(path.read_text().strip())
+    assert serve(allowed_hosts="search.example").get("/gallery", headers=headers).status_code == 200
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_tls(serve, tmp_path):
+    key, certificate = tmp_path / "key.pem", tmp_path / "certificate.pem"
+    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=hamw"
+    request += " -addext subjectAltName=IP:127.0.0.1"
+    subprocess.run(
+        [*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True
+    )
+    url = serve(tls_certificate=certificate, tls_key=key).base_url
+    trust = ssl.create_default_context(cafile=certificate)
+    assert url.scheme == "https"
+    assert httpx.get(url.join("/health"), verify=trust, trust_env=False).status_code == 200
+
+
+def test_searches_exports_and_erasures_are_audited(serve, tmp_path):
+    http = serve(**KEYS)
+    http.headers.update(bearer("admin"))
+    (scene,) = add(http, QUERY, camera="door")
+    (match,) = search(http, QUERY, camera="door")
+    http.post("/export", json={"format": "csv", "matches": [{"person_id": match["person_id"]}]})
+    response = http.delete(f"/gallery/{scene['id']}")
+    entries = list(map(json.loads, (tmp_path / "data/audit.jsonl").read_text().splitlines()))
+    assert [entry["message"] for entry in entries] == ["search", "export", "erase"]
+    assert (entries[0]["role"], entries[0]["filters"]) == ("admin", {"camera": "door"})
+    assert entries[0]["best"] == [[match["person_id"]]]
+    assert entries[2]["request_id"] == response.headers["X-Request-ID"]
+
+
+def test_a_full_queue_answers_429_and_leaves_searches_open(serve):
+    http = serve(max_queue=1)
+    with socket.create_connection((http.base_url.host, http.base_url.port)) as slow:
+        head = "Host: localhost\r\nContent-Length: 999\r\n"
+        head += "Content-Type: multipart/form-data; boundary=x"
+        slow.sendall(f"POST /gallery HTTP/1.1\r\n{head}\r\n\r\n".encode())
+        until(lambda: 'hamw_queued_requests{queue="index"} 1' in http.get("/metrics").text)
+        response = http.post("/gallery", files={"images": blank()})
+        assert (response.status_code, response.headers["Retry-After"]) == (429, "1")
+        assert search(http, QUERY) == []
+    until(lambda: http.post("/gallery", files={"images": blank()}).is_success)
+    assert 'route="/gallery",status="429"' in http.get("/metrics").text
+
+
+def test_the_pages_load_nothing_from_elsewhere(http):
+    for path in ("/", "/docs"):
+        assert not re.search(r"https?://", http.get(path).text)
+
+
+def test_a_bad_setting_is_named_without_showing_a_key(monkeypatch):
+    monkeypatch.setenv("HAMW_API_KEY", "hidden")
+    monkeypatch.setenv("HAMW_TIMEZONE", "Mars/Olympus")
+    with pytest.raises(ValueError, match="HAMW_TIMEZONE") as error:
+        load_settings()
+    assert "hidden" not in str(error.value)
+
+
+def test_the_demo_keeps_away_from_the_real_gallery(monkeypatch, tmp_path):
+    for name in ("DATABASE_URL", "IMAGES_URL", "MILVUS_URL", "HOST", "API_KEY", "DATA_DIR"):
+        monkeypatch.setenv(f"HAMW_{name}", "production")
+    settings = scratch_settings(tmp_path)
+    assert (settings.database_url, settings.host, settings.data_dir) == (
+        None,
+        "127.0.0.1",
+        tmp_path,
+    )

@@ -1,0 +1,16 @@
+"""Search quality through HTTP, on labelled footage that the model never trained on."""
+
+import pytest
+
+from benchmarks.footage import accuracy, index
+from service.client import Client
+from training.datasets import mot
+
+
+@pytest.mark.parametrize(("sequence", "least"), [("PETS09-S2L1", 76), ("MOT16-09", 80)])
+def test_the_footage_protocol(http, footage, sequence, least):
+    scenes, queries = mot.load_test(footage / sequence)
+    figures = accuracy(client := Client(http), index(client, scenes), scenes, queries)
+    assert figures["mAP"] >= least
+    assert figures["recall"] >= 90
+    assert figures["unmatched detections"] <= 15

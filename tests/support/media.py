@@ -1,0 +1,84 @@
+"""Files for the service, and short ways to send them."""
+
+import io
+from fractions import Fraction
+
+import av
+from PIL import Image
+
+from service import samples
+from tests.support import until
+
+QUERY = samples.QUERY.read_bytes()
+FRAMES = [path.read_bytes() for path in samples.SCENES]
+# A point on the man in the blue jacket, who is the query, in each sample frame. Model-labelled.
+BLUE_JACKET = [
+    (637, 335),
+    (526, 306),
+    (416, 282),
+    (335, 261),
+    (251, 241),
+    (176, 226),
+    (108, 215),
+    (51, 204),
+]
+
+
+ENCODING = {
+    "libx264": {"crf": "18", "preset": "veryfast"},  # with B-frames
+    "libx265": {"crf": "18", "preset": "ultrafast", "x265-params": "log-level=none"},
+    "mpeg4": {},
+}
+
+
+def holds(box, point):
+    return box[0] < point[0] < box[2] and box[1] < point[1] < box[3]
+
+
+def saved(image, kind="JPEG", **options):
+    image.save(file := io.BytesIO(), kind, **options)
+    return file.getvalue()
+
+
+def blank(number=0):
+    """A scene with nobody, which takes no time to index."""
+    return saved(Image.new("RGB", (32, 32))) + str(number).encode()
+
+
+def video(images, container="mp4", codec="libx264", times=None, rotation=0):
+    """One image a second, or at `times`."""
+    with av.open(file := io.BytesIO(), "w", container) as output:
+        rate, (width, height) = 1 if times is None else 1000, images[0].size
+        stream = output.add_stream(codec, rate, ENCODING[codec], width=width, height=height)
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for number, image in enumerate(images):
+            frame = av.VideoFrame.from_image(image)
+            frame.pts = round(1000 * (number if times is None else times[number]))
+            frame.time_base = Fraction(1, 1000)
+            output.mux(stream.encode(frame))
+        output.mux(stream.encode())
+    return file.getvalue()
+
+
+def add(http, *contents, **fields):
+    files = [("images", (f"{number}.jpg", content)) for number, content in enumerate(contents)]
+    return http.post("/gallery", files=files, data=fields).raise_for_status().json()["scenes"]
+
+
+def search(http, *images, **fields):
+    files = [("image", ("query.jpg", image)) for image in images]
+    return http.post("/search", files=files, data=fields).raise_for_status().json()["matches"]
+
+
+def add_video(http, content, **fields):
+    response = http.post("/videos", files={"video": ("clip.mp4", content)}, data=fields)
+    return response.raise_for_status().json()
+
+
+def finished(http, video_id):
+    def ended():
+        job = http.get(f"/videos/{video_id}").json()
+        return job["state"] not in ("queued", "running") and job
+
+    return until(ended)
