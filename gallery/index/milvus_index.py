@@ -16,14 +16,6 @@ UPSERT_ROWS = 4096
 PATIENCE = 10.0
 
 
-@contextmanager
-def _errors() -> Iterator[None]:
-    try:
-        yield
-    except (MilvusException, grpc.RpcError) as error:
-        raise Unavailable("vector index") from error
-
-
 def expression(selection: Selection) -> str:
     parts = []
     if selection.sources is not None:
@@ -37,12 +29,23 @@ class MilvusIndex:
     name = "milvus"
 
     def __init__(self, uri: str, token: str, collection: str, dimensions: int) -> None:
-        self.collection = collection
-        with _errors():
+        self.collection, self.needs_loading = collection, False
+        with self._calling():
             self.client = MilvusClient(uri, token=token, timeout=PATIENCE, dedicated=True)
             if not self.client.has_collection(collection):
                 self._create(dimensions)
-            self.client.load_collection(collection)
+        self.needs_loading = True
+
+    @contextmanager
+    def _calling(self) -> Iterator[None]:
+        try:
+            if self.needs_loading:
+                self.client.load_collection(self.collection, timeout=PATIENCE)
+                self.needs_loading = False
+            yield
+        except (MilvusException, grpc.RpcError) as error:
+            self.needs_loading = True  # a server may come back with its collections released
+            raise Unavailable("vector index") from error
 
     def _create(self, dimensions: int) -> None:
         schema = self.client.create_schema()
@@ -66,24 +69,24 @@ class MilvusIndex:
                 {"id": person, "vector": vector, "source": source, "time": time}
                 for person, vector, source, time in zip(*columns, strict=True)
             ]
-            with _errors():
+            with self._calling():
                 self.client.upsert(self.collection, rows, timeout=PATIENCE)
 
     def remove(self, ids: Ids) -> None:
-        with _errors():
+        with self._calling():
             self.client.delete(self.collection, ids=ids.tolist(), timeout=PATIENCE)
 
     def count(self, selection: Selection) -> int:
         if selection.sources is not None and not len(selection.sources):
             return 0
-        with _errors():
+        with self._calling():
             rows = self.client.query(self.collection, expression(selection), ["count(*)"], PATIENCE)
         return int(rows[0]["count(*)"])
 
     def search(self, query: Vectors, count: int, selection: Selection) -> Candidates:
         if not (searched := self.count(selection)):
             return Candidates(np.empty(0, np.int64), 0)
-        with _errors():
+        with self._calling():
             (hits,) = self.client.search(
                 self.collection,
                 [query.tolist()],

@@ -6,21 +6,21 @@ let signingIn;
 
 async function signIn() {
   const form = $("sign-in").querySelector("form");
-  $("sign-in-note").textContent = sessionStorage.key
+  $("sign-in-note").textContent = sessionStorage.apiKey
     ? "That key was not accepted."
     : "Whoever runs this server has the key.";
   do await ask($("sign-in")); while (!form.checkValidity());
-  sessionStorage.key = form.elements.key.value.trim();
+  sessionStorage.apiKey = form.elements.key.value.trim();
   form.reset();
   signingIn = undefined;
 }
 
 export async function call(path, options = {}) {
-  const key = sessionStorage.key;
+  const key = sessionStorage.apiKey;
   const headers = { ...options.headers, ...(key && { Authorization: `Bearer ${key}` }) };
   const response = await fetch(path, { ...options, headers });
   if (response.status === 401) {
-    if (key === sessionStorage.key) await (signingIn ??= signIn());
+    if (key === sessionStorage.apiKey) await (signingIn ??= signIn());
     return call(path, options);
   }
   if (response.status === 429) {

@@ -38,10 +38,10 @@ function card(match, signal) {
   };
   return el("li", { className: earlier ? "confirmed" : "" },
     el("button", { className: "crop", title: "Open in its scene", onclick: () => openScene(match.scene_id, match.person_id) },
-      crop(match.person_id, signal), el("span", { className: "score" }, match.similarity.toFixed(2))),
+      crop(match.person_id, signal), el("span", { className: "badge" }, match.similarity.toFixed(2)),
+      frames > 1 && el("span", { className: "badge" }, `${frames} frames`)),
     el("div", { className: "facts", title: match.scene_name },
-      el("strong", {}, placeOf(match)), el("span", {}, when(match)),
-      el("small", {}, [day, frames > 1 && `${frames} frames`].filter(Boolean).join(" · ") || "1 frame")),
+      el("strong", {}, placeOf(match)), el("span", {}, when(match)), el("small", {}, day)),
     el("div", { className: "verdicts" },
       el("button", { id: `confirm-${unit(match)}`, title: "Same person", ariaLabel: "Same person", ariaPressed: `${!!earlier}`, onclick: confirm }, "✓"),
       el("button", { title: "Not them", ariaLabel: "Not them", onclick: reject }, "✕")));

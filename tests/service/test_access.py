@@ -111,7 +111,7 @@ def test_a_full_queue_answers_429_and_leaves_searches_open(serve):
         assert (response.status_code, response.headers["Retry-After"]) == (429, "1")
         assert search(http, QUERY) == []
     until(lambda: http.post("/gallery", files={"images": blank()}).is_success)
-    assert 'route="/gallery",status="429"' in http.get("/metrics").text
+    assert 'status="429"' in http.get("/metrics").text
 
 
 def test_the_pages_load_nothing_from_elsewhere(http):

@@ -52,6 +52,7 @@ def button(within, name):
 
 
 def point(page, frame, x, y):
+    expect(frame).to_be_visible()
     frame.scroll_into_view_if_needed()
     box = frame.bounding_box()
     page.mouse.move(box["x"] + x / 768 * box["width"], box["y"] + y / 576 * box["height"])

@@ -30,7 +30,7 @@ class Load:
 
     def _delete(self, http):
         with self.lock:
-            if not self.kept:
+            if len(self.kept) < 3:
                 return
             scene = self.kept.pop(random.choice(list(self.kept)))  # in doubt until the answer
         http.delete(f"/gallery/{scene['id']}").raise_for_status()

@@ -27,7 +27,7 @@ BLUE_JACKET = [
 ENCODING = {
     "libx264": {"crf": "18", "preset": "veryfast"},  # with B-frames
     "libx265": {"crf": "18", "preset": "ultrafast", "x265-params": "log-level=none"},
-    "mpeg4": {},
+    "mpeg4": {"qmax": "2", "bf": "2"},
 }
 
 
