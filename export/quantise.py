@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 MIN_WEIGHTS = 4096
+FLOAT_LAYERS = "backbone.conv1"  # rounding its edge filters costs more than all others together
 WEIGHT_LEVELS = 63  # seven bits: without VNNI, sums of eight-bit products saturate
 TAIL = 2e-6  # the share of activations that may be clipped at each end
 
@@ -35,7 +36,9 @@ def _layers(graph: onnx.GraphProto, weights: Mapping[str, NDArray[Any]]) -> dict
         node.name: weights[name]
         for node in graph.node
         if node.op_type in ("Conv", "MatMul") and (name := names.get(node.input[1]))
-        if weights[name].size >= MIN_WEIGHTS and "predict" not in name
+        if weights[name].size >= MIN_WEIGHTS
+        and not name.startswith(FLOAT_LAYERS)
+        and "predict" not in name
     }
 
 
@@ -47,6 +50,7 @@ class Observer:
         self.layers = _layers(self.model.graph, weights)
         inputs = (node.input[0] for node in self.model.graph.node if node.name in self.layers)
         self.ranges: dict[str, list[NDArray[Any]]] = {name: [] for name in inputs}
+        self.means: dict[str, list[NDArray[Any]]] = {name: [] for name in self.ranges}
         tapped = onnx.load(path)
         tapped.graph.output.extend(onnx.ValueInfoProto(name=name) for name in self.ranges)
         self.session = onnxruntime.InferenceSession(
@@ -57,9 +61,10 @@ class Observer:
         names = (value.name for value in self.model.graph.input)
         outputs: list[Any] = self.session.run(None, dict(zip(names, inputs, strict=True)))
         count = len(self.model.graph.output)
-        for seen, tensor in zip(self.ranges.values(), outputs[count:], strict=True):
-            tail = int(tensor.size * TAIL)
-            seen.append(np.partition(tensor, (tail, -1 - tail), axis=None)[[tail, -1 - tail]])
+        for name, tensor in zip(self.ranges, outputs[count:], strict=True):
+            ends = (tail := int(tensor.size * TAIL)), -1 - tail
+            self.ranges[name].append(np.partition(tensor, ends, axis=None)[list(ends)])
+            self.means[name].append(tensor.swapaxes(0, 1).reshape(tensor.shape[1], -1).mean(1))
         return outputs[:count]
 
     def quantised(self) -> onnx.ModelProto:
@@ -83,6 +88,7 @@ class Observer:
 
         replaced: dict[str, str] = {}
         for node in graph.node:
+            source = node.input[0] if node.input else ""
             # A ReLU's other readers take the rounded tensor too, so that ResNet's shortcuts stay
             # in int8. The transformer's residual stream keeps its precision.
             for place, name in enumerate(node.input):
@@ -94,6 +100,15 @@ class Observer:
                 node.input[1] = rounded(
                     node.input[1], scale, zero, axis=int(node.op_type == "MatMul")
                 )
+                if node.op_type == "Conv" and weight.shape[1] == len(self.means[source][0]):
+                    # Rounding shifts each channel's mean output; its bias takes the shift back.
+                    name, shift = (
+                        f"{node.name}.bias",
+                        _mean_shift(weight, scale, self.means[source]),
+                    )
+                    graph.initializer.append(numpy_helper.from_array(shift, f"{name}.shift"))
+                    nodes.append(helper.make_node("Add", [node.input[2], f"{name}.shift"], [name]))
+                    node.input[2] = name
             nodes.append(node)
             for name in set(node.output) & self.ranges.keys():
                 replaced[name] = rounded(name, *_activation_scale(self.ranges[name]))
@@ -103,6 +118,14 @@ class Observer:
 
     def _is_unsigned(self, name: str) -> bool:
         return bool(np.min(self.ranges[name]) >= 0)
+
+
+def _mean_shift(
+    kernel: NDArray[Any], scale: NDArray[Any], means: list[NDArray[Any]]
+) -> NDArray[np.float32]:
+    exact, step = kernel.astype(np.float32), scale.reshape(-1, 1, 1, 1)
+    lost = exact - np.round(exact / step) * step
+    return np.asarray(lost.sum((2, 3)) @ np.mean(means, 0), np.float32)
 
 
 def _activation_scale(ranges: Iterable[NDArray[Any]]) -> tuple[float, np.uint8]:

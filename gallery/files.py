@@ -38,6 +38,11 @@ class FileStore:
         except Exception as error:
             raise Unavailable("image store") from error
 
+    def create(self) -> None:
+        """Make the bucket, unless it is there."""
+        with self._errors():
+            self.system.makedirs(self.root, exist_ok=True)
+
     def put(self, key: str, content: IO[bytes]) -> None:
         with self._errors(), self.system.open(f"{self.root}/{key}", "wb") as file:
             shutil.copyfileobj(content, file, BLOCK)

@@ -111,6 +111,7 @@ def shared_storage(database_url: str, images_url: str) -> Iterator[Storage]:
     """PostgreSQL and S3-compatible storage, which any number of processes use at once."""
     files = FileStore(images_url, config_kwargs=S3_PATIENCE)
     files.system.retries = 2
+    files.create()
     storage = Storage(Postgres(database_url), files)
     try:
         storage.database.migrate()

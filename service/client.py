@@ -52,7 +52,7 @@ class Client:
                 try:
                     response = self.http.request(method, path, data=data, files=parts)
                 except httpx.TransportError as error:
-                    where = f"{self.http.base_url} ({error})"
+                    where = self.http.base_url
                     raise ConnectionError(
                         f"no answer from {where}; is `hamw serve` running?"
                     ) from error

@@ -1,5 +1,7 @@
 """Which status each failure gets. Every error's `detail` is one sentence that names the cause."""
 
+import logging
+
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
@@ -21,6 +23,8 @@ STATUSES: dict[type[Exception], int] = {
     DiskFull: 507,
 }
 
+log = logging.getLogger("hamw")
+
 
 def status_of(error: BaseException) -> int:
     return next(status for kind, status in STATUSES.items() if isinstance(error, kind))
@@ -28,6 +32,8 @@ def status_of(error: BaseException) -> int:
 
 async def _answer(_: Request, error: Exception) -> JSONResponse:
     status = status_of(error)
+    if status >= 500:
+        log.warning("%s (%r)", error, error.__cause__)
     boxes = {"boxes": error.boxes} if isinstance(error, UnclearQuery) else {}
     headers = {"Retry-After": "2"} if status == 503 else None
     return JSONResponse({"detail": str(error), **boxes}, status, headers)

@@ -29,4 +29,6 @@ def main() -> None:
         sys.exit(1)
     except (ValueError, OSError) as error:
         errors.print(f"error: {error}")
+        if isinstance(error, ConnectionError) and error.__cause__:
+            errors.print(f"cause: {error.__cause__}")
         sys.exit(1)

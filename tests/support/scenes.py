@@ -57,7 +57,9 @@ def opened(model="model", **settings):
 
 def stored_files(gallery):
     files = gallery.storage.files
-    return [path for path, entry in files.system.find(files.root, detail=True).items() if entry["size"]]
+    return [
+        path for path, entry in files.system.find(files.root, detail=True).items() if entry["size"]
+    ]
 
 
 def on_disk(folder):

@@ -157,7 +157,6 @@ class Cluster(ExitStack):
     def new_gallery(self):
         """The settings of an empty gallery."""
         import psycopg
-        import s3fs
 
         name, postgres = (
             next(self.names),
@@ -172,8 +171,6 @@ class Cluster(ExitStack):
                 return db.execute(f"CREATE DATABASE {name}")
 
         until(created)
-        if not (s3 := s3fs.S3FileSystem(skip_instance_cache=True)).exists("hamw"):
-            s3.mkdir("hamw")
         return {
             "database_url": f"{postgres}/{name}",
             "images_url": f"s3://hamw/{name}",

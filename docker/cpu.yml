@@ -1,0 +1,6 @@
+# Without a GPU: `docker compose -f docker-compose.yml -f docker/cpu.yml up`.
+services:
+  hamw:
+    build: { target: cpu }
+    deploy:
+      resources: !reset {}
