@@ -30,10 +30,10 @@ class ModelConfig:
     scene_size: tuple[int, int] = (960, 960)  # limits on the short and the long side
     enlarge: bool = False
     closer_look: bool = True
-    proposal_floor: float = 0.5
+    proposal_floor: float = 0.3
     proposal_nms: float = 0.5
     proposal_limit: int | None = None
-    stage_floors: tuple[float, float, float] = (0.2, 0.2, 0.5)
+    stage_floors: tuple[float, float, float] = (0.2, 0.2, 0.3)
     stage_nms: tuple[float, float, float] = (0.5, 0.5, 0.5)
 
 

@@ -22,7 +22,7 @@ from training.evaluation.scoring import (
     summarise,
 )
 
-SMALL_GALLERY = 100
+SMALL_GALLERY, LEAST_SCORE = 100, 0.5
 
 
 @dataclass(frozen=True)
@@ -51,9 +51,11 @@ def confidence(trials: Sequence[tuple[float, Array]], calibration: Calibration |
 def evaluate_scenes(
     engine: Engine, scenes: list[Scene], queries: list[Query], variant: Variant, weighted: bool
 ) -> Figures:
-    """`weighted` multiplies similarity by the detection score, as published results do."""
+    """`weighted` follows published results: sure detections only, similarity times score."""
     paths = (scene.path for scene in scenes)
     found = dict(zip(paths, find_people(engine, scenes, variant.true_boxes), strict=True))
+    if weighted:
+        found = {path: people[people.scores >= LEAST_SCORE] for path, people in found.items()}
     boxes = {path: people.boxes for path, people in found.items()}
     vectors = embed_crops(engine, [query.crop for query in queries], not variant.crop_queries)
     rankings, trials = [], []
