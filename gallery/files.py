@@ -101,3 +101,9 @@ class FolderStore(FileStore):
             super().put(key, content)
             _sync(path)
             _sync(path.parent)
+
+    def delete(self, keys: Sequence[str]) -> None:
+        super().delete(keys)
+        for folder in {(self.folder / key).parent for key in keys}:
+            with suppress(FileNotFoundError):  # or a power cut could bring an erased file back
+                _sync(folder)

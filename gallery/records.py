@@ -198,4 +198,4 @@ class Video:
     position: float | None  # the offset up to which it is indexed
     scenes: int
     state: VideoState
-    detail: str | None  # why it failed
+    detail: str | None  # why it failed, or has to wait

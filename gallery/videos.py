@@ -50,7 +50,9 @@ def _held(lease: Lease) -> catalogue.Condition:
 
 def advance(db: sa.Connection, lease: Lease, position: float | None) -> None:
     """Record progress and renew the lease, with whatever else the transaction stores."""
-    values = {"position": position, "attempts": 0, "leased_until": datetime.now(UTC) + lease.length}
+    attempts = sa.case((videos.c.position == position, videos.c.attempts), else_=0)
+    until = datetime.now(UTC) + lease.length
+    values = {"position": position, "attempts": attempts, "leased_until": until, "detail": None}
     if not db.execute(videos.update().where(_held(lease)).values(values)).rowcount:
         raise LeaseLost
 
@@ -136,10 +138,12 @@ class Videos:
         with self.database.write() as db:
             advance(db, lease, position)
 
-    def give_back(self, lease: Lease) -> None:
+    def give_back(self, lease: Lease, detail: str | None = None) -> None:
         with self.database.write() as db:
             db.execute(
-                videos.update().where(_held(lease)).values(state="queued", lease=None, attempts=0)
+                videos.update()
+                .where(_held(lease))
+                .values(state="queued", lease=None, attempts=0, detail=detail)
             )
 
     def finish(self, lease: Lease, failure: str | None = None) -> None:

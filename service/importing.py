@@ -92,7 +92,11 @@ class Import:
         while video["state"] in ("queued", "running") and not self.stopping:
             time.sleep(POLL_SECONDS)
             video = self.client.call("GET", f"/videos/{video['id']}").json()
-            self.progress.update(bar, completed=video["position"] or 0)
+            self.progress.update(
+                bar,
+                completed=video["position"] or 0,
+                description=escape(video["detail"] or video["name"]),
+            )
         self.progress.remove_task(bar)
         if video["state"] != "done":
             self.failures[file] = video["detail"] or video["state"]

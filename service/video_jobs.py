@@ -16,6 +16,7 @@ from inference.video import BadVideo, Frame, VideoFile
 from service.indexing import Indexer
 
 POLL_SECONDS = REPORT_SECONDS = 1.0
+RETRY_SECONDS = 10.0
 FRAME_QUALITY = 90
 
 log = logging.getLogger("hamw")
@@ -49,6 +50,7 @@ class VideoWorker:
                     continue
             except Exception as error:  # the lease runs out, and the job is taken up again
                 log.warning("a video job was put off: %s", error)
+                self.stopping.wait(RETRY_SECONDS)
             self.wake.wait(POLL_SECONDS)
 
     def _work(self, job: Job) -> None:
@@ -65,8 +67,8 @@ class VideoWorker:
             videos.finish(
                 job.lease, str(error) if isinstance(error, BadVideo) else "its file is gone"
             )
-        except (DiskFull, DeviceFull, Unavailable):
-            videos.give_back(job.lease)
+        except (DiskFull, DeviceFull, Unavailable) as error:
+            videos.give_back(job.lease, str(error))
             raise
 
     def _index(self, job: Job, video: VideoFile) -> bool:

@@ -42,7 +42,7 @@ async function follow(video) {
   try {
     for (let refreshed = Date.now(); isRunning(video); video = await json(`videos/${video.id}`)) {
       const done = `${clock(video.position ?? 0)} of ${video.duration ? clock(video.duration) : "?"}`;
-      line.update(video.state === "queued" ? "waiting" : done, video.position / video.duration, cancel);
+      line.update(video.detail ?? (video.state === "queued" ? "waiting" : done), video.position / video.duration, cancel);
       await new Promise((resolve) => setTimeout(resolve, POLL_MS));
       if (Date.now() - refreshed > REFRESH_MS && !$("scenes").children.length) {
         refreshed = Date.now();

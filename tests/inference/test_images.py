@@ -88,6 +88,13 @@ def test_a_bad_file_names_its_cause(content, cause):
         decode(content)
 
 
+@pytest.mark.parametrize("form", ["progressive", "WebP", "HEIC", "AVIF", "TIFF", "BMP"])
+def test_a_cut_off_file_of_any_format_is_refused(frames, form):
+    content = FORMS[form](frames[0].resize((256, 192)))
+    with pytest.raises(BadImage, match="damaged"):
+        decode(content[: len(content) * 3 // 4])
+
+
 def test_a_huge_image_is_refused_by_its_header():
     png = bytearray(saved(Image.new("L", (1, 1)), "PNG"))
     png[16:24] = struct.pack(">II", 60_000, 60_000)

@@ -38,7 +38,7 @@ def load(labels: Path, images: Path | None = None) -> Dataset:
         parsed = _Labels.model_validate_json(labels.read_text("utf-8-sig", errors="replace"))
     except ValidationError as error:
         first = error.errors()[0]
-        where = ".".join(map(str, first["loc"]))
+        where = ".".join(map(str, first["loc"])) or "the file"
         raise LabelError(f"{labels}: {where}: {first['msg']}") from error
     people = {kind.id for kind in parsed.categories if kind.name.lower() == "person"}
     if len(parsed.categories) > 1 and not people:

@@ -52,6 +52,8 @@ def _rows(sequence: Path, frames: dict[int, Path]) -> Iterator[Row]:
     with Image.open(next(iter(frames.values()))) as image:
         size = image.size
     lines = labels.read_text(encoding="utf-8-sig", errors="replace").splitlines()
+    if not any(lines):
+        raise LabelError(f"{labels}: the file is empty")
     for number, cells in enumerate(csv.reader(lines), 1):
         if not "".join(cells).strip():
             continue
@@ -63,7 +65,7 @@ def _rows(sequence: Path, frames: dict[int, Path]) -> Iterator[Row]:
             kind, visibility = rest[1:] if len(rest) == 3 else (PEDESTRIAN, 1.0)
             box = clip(corners(x, y, width, height), *size)
             row = Row(int(frame), int(track), box, rest[:1] != [0], int(kind), visibility)
-        except ValueError as error:
+        except (ValueError, OverflowError) as error:
             expected = "expected frame,id,x,y,width,height,..."
             raise LabelError(f"{labels}, line {number}: {error} ({expected})") from error
         if row.frame in frames and has_area(row.box):
