@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import NormalDist
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
@@ -50,7 +51,8 @@ class Calibration(BaseModel):
     identities: int  # how many it was measured on
 
     def threshold(self, people: int) -> float:
-        return math.tanh(self.base + self.slope * math.log(max(people, 1)))
+        deviations = -NormalDist().inv_cdf(self.false_match_rate / max(people, 1))
+        return math.tanh(self.base + self.slope * deviations)
 
 
 class Manifest(BaseModel):

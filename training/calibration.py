@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from random import Random
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +29,7 @@ def calibrate(crops: Sequence[Crop], embeddings: NDArray[np.float32], rate: floa
     """Fit the upper tail of strangers' similarities.
 
     Only strangers seen by one camera count: they share light and background, so they are the ones
-    that get confused. The tail of atanh(similarity) is taken as exponential, which carries the
+    that get confused. The tail of atanh(similarity) is fitted as a normal one, which carries the
     threshold to galleries larger than the sample.
     """
     identities = np.unique([crop.identity for crop in crops], return_inverse=True)[1]
@@ -42,6 +43,6 @@ def calibrate(crops: Sequence[Crop], embeddings: NDArray[np.float32], rate: floa
             f"strangers on one camera; there are {count} and {len(scores)}"
         )
     tail = scores[-max(FEWEST_IN_TAIL, int(len(scores) * TAIL_SHARE)) :]
-    slope = float(tail.mean() - tail[0])
-    base = float(tail[0] + slope * np.log(len(tail) / len(scores) / rate))
+    shares_above = (np.arange(len(tail), 0, -1) - 0.5) / len(scores)
+    slope, base = np.polyfit([-NormalDist().inv_cdf(share) for share in shares_above], tail, 1)
     return Calibration(base=base, slope=slope, false_match_rate=rate, identities=count)

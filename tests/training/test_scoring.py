@@ -45,7 +45,7 @@ def test_the_threshold_keeps_its_rate_as_the_gallery_grows():
     calibration = calibrate(crops, vectors(0, 600), 0.05)
     for size in (100, 5000):
         best = (vectors(1, 1000) @ vectors(2, size).T).max(1)
-        assert 0.005 < np.mean(best >= calibration.threshold(size)) < 0.08
+        assert 0.02 < np.mean(best >= calibration.threshold(size)) < 0.09
 
 
 def test_calibration_refuses_too_few_people():
