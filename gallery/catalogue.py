@@ -25,7 +25,7 @@ from gallery.records import (
 from gallery.schema import persons, scenes, sources, tags, videos
 
 BOX = (persons.c.x1, persons.c.y1, persons.c.x2, persons.c.y2)
-ENTRY_ROWS = 16384
+ENTRY_ROWS = 2048  # their vectors stay in the cache
 Condition = sa.ColumnElement[bool]
 
 

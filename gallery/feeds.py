@@ -5,6 +5,7 @@ is added to the index, who is not is removed. So neither a rollback nor a repeat
 """
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Protocol
 
 import numpy as np
@@ -43,9 +44,12 @@ class MemoryFeed:
     def __init__(self, database: Database, index: VectorIndex) -> None:
         self.database, self.index = database, index
         self.pending: set[int] = set()  # guarded by the database's writer lock
-        with database.read() as db:
-            for entries in catalogue.entries(db):
-                index.add(entries)
+        with database.read() as db, ThreadPoolExecutor(1) as adder:
+            adding = adder.submit(lambda: None)
+            for entries in catalogue.entries(db):  # read while the last are being added
+                adding.result()
+                adding = adder.submit(index.add, entries)
+            adding.result()
 
     def note(self, db: sa.Connection, ids: Sequence[int]) -> None:
         self.pending.update(ids)

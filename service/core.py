@@ -78,8 +78,11 @@ def open_engine(settings: Settings) -> Engine:
 def start(settings: Settings) -> Iterator[Core]:
     with ExitStack() as stack:
         enter = stack.enter_context
-        gallery = enter(open_gallery(settings, settings.open_bundle().manifest))
-        engine, audit = enter(open_engine(settings)), enter(closing(Audit(settings.data_dir)))
+        with ThreadPoolExecutor(1) as loader:  # the model loads while the index fills
+            loading = loader.submit(lambda: enter(open_engine(settings)))
+            gallery = enter(open_gallery(settings, settings.open_bundle().manifest))
+            engine = loading.result()
+        audit = enter(closing(Audit(settings.data_dir)))
         indexer = enter(closing(Indexer(engine, gallery, settings)))
         videos = enter(closing(VideoWorker(indexer, settings.video_lease_seconds)))
         foreground = enter(ThreadPoolExecutor(max(4, engine.parallel), "foreground"))

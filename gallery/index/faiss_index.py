@@ -18,8 +18,8 @@ from gallery.records import Vectors
 
 SEGMENT_ROWS = 500_000
 FLAT_ROWS = 8192  # up to here, a scan of every vector takes about a millisecond
-TRAINING_ROWS, COPY_ROWS = 8192, 16384
-SHORTLIST_ROWS = 2000  # over all segments
+TRAINING_ROWS, COPY_ROWS = 8192, 2048
+DEPTH = 12  # rows on the shortlists for each candidate that is wanted
 
 log = logging.getLogger("hamw")
 
@@ -35,12 +35,11 @@ class FaissIndex:
         shortlist: Callable[[Vectors], Shortlist] = FastScan,
         segment_rows: int = SEGMENT_ROWS,
         flat_rows: int = FLAT_ROWS,
-        shortlist_rows: int = SHORTLIST_ROWS,
     ) -> None:
         self.dimensions, self.new_shortlist = dimensions, shortlist
         self.segment_rows, self.flat_rows = segment_rows, flat_rows
         self.segments: list[Segment] = []
-        self.shortlist_rows, self.highest = shortlist_rows, 0
+        self.highest = 0
         self.lock, self.upkeep = threading.Lock(), threading.Lock()
         self.pool = ThreadPoolExecutor(faiss.omp_get_max_threads(), "index")
 
@@ -78,21 +77,24 @@ class FaissIndex:
             mask = segment.select(selection, wanted)
             return mask, int(np.count_nonzero(mask))
 
-        def scan(segment: Segment, mask: Mask, selected: int) -> list[tuple[Vectors, Ids]]:
+        def scan(segment: Segment, mask: Mask, selected: int, length: int) -> tuple[Vectors, Ids]:
             faiss.omp_set_num_threads(1)
-            # Any one segment may hold all of the best.
-            length = max(2 * count, self.shortlist_rows * selected // max(total, 1))
             return segment.best(query, segment.candidates(query, mask, selected, length), count)
 
         with self.lock:
             each = self.pool.map if len(self.segments) > 1 else map
-            selections = list(each(select, self.segments))
-            total = sum(selected for _, selected in selections)
-            if not total:
+            selections = zip(self.segments, each(select, self.segments), strict=True)
+            parts = [(segment, *chosen) for segment, chosen in selections if chosen[1]]
+            if not (total := sum(selected for *_, selected in parts)):
                 return Candidates(np.empty(0, np.int64), 0)
-            scans = each(scan, self.segments, *zip(*selections, strict=True))
-            parts = [part for found in scans for part in found]
-        scores, ids = (np.concatenate(column) for column in zip(*parts, strict=True))
+            lengths = [max(2 * count, DEPTH * count * selected // total) for *_, selected in parts]
+            found = list(each(scan, *zip(*parts, strict=True), lengths))
+            # A segment that holds more than its share of the best gets a longer shortlist.
+            bar = np.sort(np.concatenate([scores for scores, _ in found]))[-count:][0]
+            for place, (scores, _) in enumerate(found):
+                if (earned := DEPTH * int((scores >= bar).sum())) > 2 * lengths[place]:
+                    found[place] = scan(*parts[place], earned)
+        scores, ids = (np.concatenate(column) for column in zip(*found, strict=True))
         return Candidates(ids[np.argsort(-scores)[:count]], total)
 
     def maintain(self) -> None:

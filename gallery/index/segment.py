@@ -83,7 +83,7 @@ class Segment:
                     return rows
         return np.flatnonzero(mask)
 
-    def best(self, query: Vectors, rows: Ids, count: int) -> list[tuple[Vectors, Ids]]:
+    def best(self, query: Vectors, rows: Ids, count: int) -> tuple[Vectors, Ids]:
         """Similarities and ids that include those of the best `count` of `rows`."""
         scan, parts = faiss.clone_index(self.codec), []
         for start in range(0, len(rows), GATHER_ROWS):
@@ -92,4 +92,5 @@ class Segment:
             scan.add_sa_codes(self.codes.take(part, axis=0))
             scores, places = scan.search(query[None], min(count, len(part)))
             parts.append((scores[0], self.ids[part[places[0]]]))
-        return parts
+        scores, ids = (np.concatenate(column) for column in zip(*parts, strict=True))
+        return scores, ids

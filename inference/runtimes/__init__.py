@@ -29,7 +29,7 @@ class RuntimeChoice:
     device: Device = "auto"
     precision: Precision | None = None
     threads: int | None = None
-    cache: Path = Path.home() / ".cache/hamw"  # for TensorRT's engines
+    cache: Path = Path.home() / ".cache/hamw"  # for compiled graphs
 
 
 def _cores() -> int:

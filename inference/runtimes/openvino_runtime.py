@@ -1,5 +1,6 @@
 """OpenVINO, the fastest runtime on x86 CPUs."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ from inference.runtimes.base import Runtime, RuntimeInfo
 
 
 class OpenVinoRuntime:
-    def __init__(self, bundle: Bundle, info: RuntimeInfo) -> None:
+    def __init__(self, bundle: Bundle, info: RuntimeInfo, cache: Path) -> None:
         self.info = info
         core = openvino.Core()
         settings = {
@@ -18,11 +19,13 @@ class OpenVinoRuntime:
             "INFERENCE_NUM_THREADS": info.threads,
             "ENABLE_CPU_PINNING": False,
         }
+        with suppress(OSError):  # on a read-only disk, every start compiles
+            cache.mkdir(parents=True, exist_ok=True)
+            settings["CACHE_DIR"] = str(cache)
+        graphs = {name: bundle.graph(name, info.precision) for name in GRAPHS}
         self.requests = {
-            name: core.compile_model(
-                core.read_model(bundle.graph(name, info.precision)), "CPU", settings
-            ).create_infer_request()
-            for name in GRAPHS
+            name: core.compile_model(path, "CPU", settings).create_infer_request()
+            for name, path in graphs.items()
         }
 
     def run(self, graph: str, *inputs: Any) -> list[Any]:
@@ -30,4 +33,5 @@ class OpenVinoRuntime:
 
 
 def load(bundle: Bundle, info: RuntimeInfo, cache: Path) -> Runtime:
-    return OpenVinoRuntime(bundle, info)
+    # OpenVINO keys its cache by the graph, which does not hold the weights.
+    return OpenVinoRuntime(bundle, info, cache / f"openvino-{bundle.manifest.fingerprint}")

@@ -29,7 +29,7 @@ def index(request):
     else:
         shortlist = GpuScan if request.param == "gpu" else FastScan
         flat_rows = 10**6 if request.param == "flat" else 500
-        index = FaissIndex(DIMENSIONS, shortlist, 2000, flat_rows, shortlist_rows=300)
+        index = FaissIndex(DIMENSIONS, shortlist, 2000, flat_rows)
     assert len(index.search(PEOPLE.vectors[0], 5, Selection()).ids) == 0
     index.add(PEOPLE.rows(slice(2900)))
     index.maintain()
@@ -70,6 +70,17 @@ def test_the_removed_never_return(index):
     index.maintain()
     assert_finds_the_best(index, Selection(), ~gone)
     assert sorted(index.search(PEOPLE.vectors[0], 11_000, Selection()).ids) == IDS[~gone].tolist()
+
+
+def test_the_best_are_found_when_one_segment_holds_a_crowd_of_near_copies():
+    copies = unit(PEOPLE.vectors[0] + 0.4 * vectors(3, 400))
+    stored = np.concatenate([*[PEOPLE.vectors[1:]] * 4, copies])
+    ids = np.arange(1, len(stored) + 1)
+    index = FaissIndex(DIMENSIONS, FastScan, 2000, 300)
+    index.add(Entries(ids, stored, ids, ids))
+    index.maintain()
+    best = ids[np.argsort(-stored @ copies[0])[:10]]
+    assert set(best) <= set(index.search(copies[0], 40, Selection()).ids)
 
 
 def test_searches_and_changes_go_on_during_training():
