@@ -73,9 +73,11 @@ class FaissIndex:
             wanted = np.zeros(selection.sources.max(initial=0) + 2, np.bool_)
             wanted[selection.sources] = True
 
+        filtered = wanted is not None or selection.times is not None
+
         def select(segment: Segment) -> tuple[Mask, int]:
             mask = segment.select(selection, wanted)
-            return mask, int(np.count_nonzero(mask))
+            return mask, int(np.count_nonzero(mask)) if filtered else segment.living
 
         def scan(segment: Segment, mask: Mask, selected: int, length: int) -> tuple[Vectors, Ids]:
             faiss.omp_set_num_threads(1)
@@ -83,7 +85,9 @@ class FaissIndex:
 
         with self.lock:
             each = self.pool.map if len(self.segments) > 1 else map
-            selections = zip(self.segments, each(select, self.segments), strict=True)
+            selections = zip(
+                self.segments, (each if filtered else map)(select, self.segments), strict=True
+            )
             parts = [(segment, *chosen) for segment, chosen in selections if chosen[1]]
             if not (total := sum(selected for *_, selected in parts)):
                 return Candidates(np.empty(0, np.int64), 0)
@@ -100,7 +104,9 @@ class FaissIndex:
     def maintain(self) -> None:
         faiss.omp_set_num_threads(1)
         with self.upkeep:
-            for segment in list(self.segments):
+            waiting = list(self.segments)
+            while waiting:
+                segment = waiting.pop()  # once replaced, its memory must go before the next
                 # The first rows may be unlike the rest, so train again as a segment grows.
                 outgrown = segment.size >= segment.trained_on * (4 if segment.room else 1.5)
                 if segment.living < 0.75 * segment.size or (

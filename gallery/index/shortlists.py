@@ -24,9 +24,9 @@ class Shortlist(Protocol):
 
 
 class FastScan:
-    """4-bit product codes of the leading principal components: 32 bytes a person."""
+    """4-bit product codes of the leading principal components: 24 bytes a person."""
 
-    COMPONENTS = 128
+    COMPONENTS = 96
     most = 16384
 
     def __init__(self, sample: Vectors) -> None:
