@@ -19,8 +19,10 @@ export function filters() {
   return Object.fromEntries(set);
 }
 
+export let sources = [];
+
 export async function loadSources() {
-  const { sources } = await json("sources");
+  ({ sources } = await json("sources"));
   for (const select of [collection, camera]) {
     const chosen = select.value;
     const names = new Set([...sources.map((source) => source[select.name]), chosen].filter(Boolean));

@@ -1,7 +1,10 @@
 // When each camera saw the person. Videos without a clock each get an axis of their own.
 
 import { clock, dateAndTime, el } from "./dom.js";
+import { sources } from "./filters.js";
 import { openScene } from "./viewer.js";
+
+const CONTEXT = 120; // seconds
 
 export const placeOf = (match) =>
   match.camera ?? (match.video_id ? match.scene_name.replace(/ at [\d:.]+$/, "") : match.scene_name);
@@ -18,8 +21,17 @@ export function span(match) {
   return { first, last, axis: match.video_id, write: clock };
 }
 
-function lanes(marks) {
+/** The marks' span, with some of the cameras' footage before and after it. */
+function axisOf(marks) {
   const first = Math.min(...marks.map((mark) => mark.first)), last = Math.max(...marks.map((mark) => mark.last));
+  if (marks[0].axis !== "time") return [0, last];
+  const seen = sources.filter((source) => source.first && marks.some(({ match }) => match.camera === source.camera));
+  const ends = seen.flatMap((source) => [source.first, source.last]).map((time) => new Date(time) / 1000);
+  return [Math.max(first - CONTEXT, Math.min(first, ...ends)), Math.min(last + CONTEXT, Math.max(last, ...ends))];
+}
+
+function lanes(marks) {
+  const [first, last] = axisOf(marks);
   const share = (seconds) => 99 * seconds / (last - first || 1), { write } = marks[0];
   const bar = ({ match, ...mark }) => {
     const label = `${placeOf(match)}, ${write(mark.first)}`;
