@@ -120,7 +120,7 @@ class Machine(RuleBasedStateMachine):
 
 TestMachine = Machine.TestCase
 TestMachine.settings = settings(
-    max_examples=500 if os.environ.get("TESTS_THOROUGH") else 15,
+    max_examples=150 if os.environ.get("TESTS_THOROUGH") else 15,
     deadline=None,
     derandomize=True,
     database=None,

@@ -10,9 +10,10 @@ from tests.support.media import BLUE_JACKET, FRAMES, QUERY, add, holds, search
 from tests.support.servers import hamw_server
 
 
-def test_train_export_reindex_and_serve(site, serve):
+def test_train_export_reindex_and_serve(site, serve, monkeypatch):
     (scene,) = add(serve(), FRAMES[0])
     serve.stop()
+    monkeypatch.undo()  # from here on, commands load the model that they are given
     small = "batches={scenes=1, mosaic=128, identities=2, crops_each=2, holdout=0.0, workers=1}"
     data = 'data=[{format="coco", path="labels.json"}]'
     options = ["--set", small, "--set", data, "--set", "schedule.steps=2"]
