@@ -28,7 +28,6 @@ def create_app(core: Core) -> FastAPI:
         static_url="/docs/files",
         swagger_ui_parameters={"validatorUrl": None},
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
-        max_body_size=MEGABYTE,
         form_limits={"max_files": settings.max_files},
         responses={"4XX": {"model": Problem}, "5XX": {"model": Problem}},
     )
@@ -37,10 +36,9 @@ def create_app(core: Core) -> FastAPI:
         (scenes.adding, settings.max_request_mb),
         (search.router, settings.max_image_mb + 1),
         (videos.router, settings.max_video_mb),
+        *((module.router, 1) for module in (scenes, exports, erasure, system)),
     ):
         app.include_router(router, max_body_size=int(megabytes * MEGABYTE))
-    for module in (scenes, exports, erasure, system):
-        app.include_router(module.router)
     app.mount("/web", StaticFiles(directory=system.WEB))
     handle_errors(app)
     # The last added is the first that a request meets.

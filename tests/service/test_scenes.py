@@ -63,10 +63,12 @@ def test_limits(serve):
         ([FRAMES[0]], 413, "the limit is 0.05 MB"),
         ([saved(Image.new("L", (999, 999)))], 413, "the limit is 0.1 megapixels"),
         ([blank()] * 3, 400, "Too many files"),
-        ([bytes(600_000)], 413, "Too Large"),
+        ([bytes(600_000)], 413, "the request is too large; the limit is 0.5 MB"),
     ]:
         response = http.post("/gallery", files=[("images", content) for content in contents])
-        assert (response.status_code, cause in response.text) == (status, True)
+        assert (response.status_code, cause in response.json()["detail"]) == (status, True)
+    chunked = http.post("/export", content=iter([b" " * 1_100_000]))
+    assert (chunked.status_code, "the limit is 1 MB" in chunked.json()["detail"]) == (413, True)
 
 
 def test_a_rotated_50_megapixel_photo(http, frames):
