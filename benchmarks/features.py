@@ -68,11 +68,14 @@ def main(scenes: int) -> None:
 
             for name, work in {
                 "list 100 scenes": partial(call, "GET", "/gallery"),
+                "list sources": partial(call, "GET", "/sources"),
                 "thumbnail": partial(call, "GET", "/gallery/1/image?size=480"),
                 "crop": partial(call, "GET", "/persons/1/crop"),
+                "detect": partial(call, "POST", "/detect", [("image", samples.SCENES[0])]),
                 "search by crop": partial(call, "POST", "/search", crop),
                 "search by id": partial(call, "POST", "/search", person_id=1),
                 "grouped": partial(call, "POST", "/search", person_id=1, group=True),
+                "ten at once": partial(call, "POST", "/search/batch", person_id=[*range(1, 11)]),
                 "top 10,000": partial(call, "POST", "/search", person_id=1, top_k=10_000),
                 "CSV of 20": partial(export, "csv"),
                 "report of 20": partial(export, "html"),
@@ -82,12 +85,11 @@ def main(scenes: int) -> None:
             }.items():
                 _report(name, work)
             if not load_settings().database_url:
-                _report(
-                    "hamw backup",
-                    partial(command, "backup", f"{scratch}/copy", "--data-dir", folder),
-                    True,
-                )
-            for path in ("/persons/1", "/gallery/2", f"/gallery?collection={COLLECTION}"):
+                for name, data in (("backup", folder), ("restore", f"{scratch}/restored")):
+                    work = partial(command, name, f"{scratch}/copy", "--data-dir", data)
+                    _report(f"hamw {name}", work, True)
+            everything = f"/gallery?collection={COLLECTION}"
+            for path in ("/persons/1", "/persons/2?appearance=true", "/gallery/2", everything):
                 _report(f"DELETE {path}", partial(call, "DELETE", path), True)
 
 

@@ -2,12 +2,15 @@
 
 import shutil
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 from gallery.database import CATALOGUE_FILE
 from gallery.files import IMAGES_FOLDER, FolderStore
 from gallery.records import GalleryError
+
+FILES_AT_ONCE = 16  # each waits for the disk, which takes many at a time
 
 
 def _snapshot(source: Path, target: Path) -> set[str]:
@@ -24,17 +27,21 @@ def _copy(source: Path, target: Path) -> int:
     live, copy = FolderStore(source / IMAGES_FOLDER), FolderStore(target / IMAGES_FOLDER)
     copied: set[str] = set()
     gone: set[str] = set()
+
+    def copy_file(key: str) -> None:
+        try:
+            with live.open(key) as file:
+                copy.put(key, file)
+            copied.add(key)
+        except FileNotFoundError:  # erased since the snapshot, so take another
+            gone.add(key)
+
     while True:
         keys = _snapshot(source / CATALOGUE_FILE, target / CATALOGUE_FILE)
         if lost := keys & gone:
             raise GalleryError(f"{live.folder} lacks {len(lost)} images, such as {min(lost)}")
-        for key in keys - copied:
-            try:
-                with live.open(key) as file:
-                    copy.put(key, file)
-                copied.add(key)
-            except FileNotFoundError:  # erased since the snapshot, so take another
-                gone.add(key)
+        with ThreadPoolExecutor(FILES_AT_ONCE) as pool:
+            list(pool.map(copy_file, keys - copied))
         if keys <= copied:
             copy.delete(list(copied - keys))
             return len(keys)

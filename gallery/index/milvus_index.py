@@ -1,6 +1,8 @@
 """The shared index: one Milvus collection. Its filter expressions are made of numbers alone."""
 
 import json
+import math
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -14,6 +16,7 @@ from gallery.records import Unavailable, Vectors
 MOST_RESULTS = 16384  # Milvus's own limit
 UPSERT_ROWS = 4096
 PATIENCE = 10.0
+QUIET_SECONDS, SEAL_SECONDS = 3.0, 60.0
 
 
 def expression(selection: Selection) -> str:
@@ -30,6 +33,7 @@ class MilvusIndex:
 
     def __init__(self, uri: str, token: str, collection: str, dimensions: int) -> None:
         self.collection, self.needs_loading = collection, False
+        self.changed_at, self.sealed_at = -QUIET_SECONDS, -math.inf  # a start seals too
         with self._calling():
             self.client = MilvusClient(uri, token=token, timeout=PATIENCE, dedicated=True)
             if not self.client.has_collection(collection):
@@ -66,11 +70,12 @@ class MilvusIndex:
                 column.tolist() for column in entries.rows(slice(start, start + UPSERT_ROWS))
             )
             rows = [
-                {"id": person, "vector": vector, "source": source, "time": time}
-                for person, vector, source, time in zip(*columns, strict=True)
+                dict(zip(("id", "vector", "source", "time"), row, strict=True))
+                for row in zip(*columns, strict=True)
             ]
             with self._calling():
                 self.client.upsert(self.collection, rows, timeout=PATIENCE)
+            self.changed_at = time.monotonic()
 
     def remove(self, ids: Ids) -> None:
         with self._calling():
@@ -98,7 +103,16 @@ class MilvusIndex:
         return Candidates(np.array([hit["id"] for hit in hits], np.int64), searched)
 
     def maintain(self) -> None:
-        """The server does its own."""
+        """Seal new rows once adding pauses: until then, Milvus scans them without an index.
+
+        Each seal makes a segment, so there is one a minute at most.
+        """
+        now = time.monotonic()
+        is_quiet = self.sealed_at < self.changed_at < now - QUIET_SECONDS
+        if is_quiet and self.sealed_at < now - SEAL_SECONDS:
+            self.sealed_at = now
+            with self._calling():
+                self.client.flush(self.collection, timeout=PATIENCE)
 
     def close(self) -> None:
         self.client.close()

@@ -19,10 +19,11 @@ PEOPLE = Entries(IDS, unit(LOOKS + 2 * vectors(2, COUNT)), SOURCES, TIMES)
 
 
 @pytest.fixture(params=["flat", "fastscan", pytest.param("gpu", marks=pytest.mark.gpu), "milvus"])
-def index(request):
+def index(request, monkeypatch):
     if request.param == "milvus":
         from gallery.index.milvus_index import MilvusIndex
 
+        monkeypatch.setattr("gallery.index.milvus_index.QUIET_SECONDS", 0)  # so upkeep seals
         stores = request.getfixturevalue("cluster").new_gallery()
         index = MilvusIndex(stores["milvus_url"], "", stores["milvus_collection"], DIMENSIONS)
         request.addfinalizer(index.close)
