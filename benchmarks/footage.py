@@ -12,9 +12,10 @@ import numpy as np
 import typer
 
 from benchmarks.common import scratch_server
+from inference.images import Box
 from service.client import Client
 from training.datasets import mot
-from training.datasets.records import Box, Query, Scene, open_image
+from training.datasets.records import Query, Scene, open_image
 from training.evaluation.scoring import Figures, detection, judge, overlaps, rank, summarise
 
 Stored = dict[Path, list[dict[str, Any]]]

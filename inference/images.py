@@ -10,10 +10,11 @@ import pi_heif
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
+from inference.formats import IMAGE_FORMATS
+
 pi_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = None  # `decode` has a limit of its own
 
-FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "TIFF", "BMP")
 MAX_PIXELS = 120_000_000
 BACKDROP = (114, 114, 114)  # behind transparent pixels
 YEARS = range(1900, 2200)  # a time outside these is a fault of the clock
@@ -66,7 +67,7 @@ def decode(data: bytes, max_pixels: int = MAX_PIXELS, shrink: float = 1) -> Pict
     if not data:
         raise BadImage("the file is empty")
     try:
-        image = Image.open(io.BytesIO(data), formats=FORMATS)
+        image = Image.open(io.BytesIO(data), formats=IMAGE_FORMATS)
         if image.width * image.height > max_pixels:
             size, limit = f"{image.width}x{image.height}", f"{max_pixels / 1e6:g}"
             raise ImageTooLarge(f"the image is {size}; the limit is {limit} megapixels")

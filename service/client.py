@@ -10,9 +10,6 @@ from typing import Any
 import httpx
 from PIL import Image, ImageDraw
 
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".jfif", ".mpo", ".png", ".webp", ".heic", ".heif", ".avif"}
-IMAGE_SUFFIXES |= {".tif", ".tiff", ".bmp"}
-VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi"}
 MOST_TRIES = 30
 TILE, CAPTION, GAP, COLUMNS = (128, 256), 24, 8, 10
 

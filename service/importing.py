@@ -12,7 +12,8 @@ from typing import Any
 from rich.markup import escape
 from rich.progress import Progress
 
-from service.client import IMAGE_SUFFIXES, VIDEO_SUFFIXES, Client, Refused
+from inference.formats import IMAGE_SUFFIXES, VIDEO_SUFFIXES
+from service.client import Client, Refused
 
 POLL_SECONDS = 0.3
 ABOUT_ONE_FILE = (400, 404, 413, 422)

@@ -5,7 +5,8 @@ from pathlib import Path
 
 from PIL import ExifTags, Image
 
-from training.datasets.records import Box, Dataset, LabelError, clip, has_area
+from inference.images import Box
+from training.datasets.records import Dataset, LabelError, clip, has_area
 
 MOST_LISTED = 20
 SIDEWAYS = {5, 6, 7, 8}  # EXIF orientations that swap width and height

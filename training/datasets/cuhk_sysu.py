@@ -5,7 +5,8 @@ from typing import Any
 
 from scipy.io import loadmat
 
-from training.datasets.records import Box, Crop, Dataset, Person, Query, Scene, corners, has_area
+from inference.images import Box
+from training.datasets.records import Crop, Dataset, Person, Query, Scene, corners, has_area
 
 
 def _table(path: Path, key: str) -> Any:

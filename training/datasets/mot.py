@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from PIL import Image
-
+from inference.images import Box
 from training.datasets.records import (
-    Box,
     Crop,
     Dataset,
     LabelError,
@@ -19,6 +17,7 @@ from training.datasets.records import (
     corners,
     has_area,
     image_files,
+    open_image,
 )
 
 PEDESTRIAN = 1
@@ -49,8 +48,7 @@ def _frames(sequence: Path) -> dict[int, Path]:
 def _rows(sequence: Path, frames: dict[int, Path]) -> Iterator[Row]:
     """The boxes that lie in the picture, clipped to it. Frames may be missing."""
     labels = sequence / "gt/gt.txt"
-    with Image.open(next(iter(frames.values()))) as image:
-        size = image.size
+    size = open_image(next(iter(frames.values()))).size
     lines = labels.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     if not any(lines):
         raise LabelError(f"{labels}: the file is empty")

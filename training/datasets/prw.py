@@ -4,8 +4,8 @@ from pathlib import Path
 
 from scipy.io import loadmat
 
+from inference.images import Box
 from training.datasets.records import (
-    Box,
     Crop,
     Dataset,
     LabelError,

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from PIL import Image, ImageOps
+from PIL import Image
 
-Box = tuple[float, float, float, float]
-IMAGE_SUFFIXES = {".jpg", ".jpeg", ".png", ".bmp", ".webp"}
+from inference.formats import IMAGE_SUFFIXES
+from inference.images import BadImage, Box, decode
 
 
 class LabelError(ValueError):
@@ -63,8 +63,11 @@ def has_area(box: Box) -> bool:
 
 
 def open_image(path: Path) -> Image.Image:
-    with Image.open(path) as image:
-        return ImageOps.exif_transpose(image).convert("RGB")
+    """The pixels that the service would see."""
+    try:
+        return decode(path.read_bytes()).image
+    except BadImage as error:
+        raise LabelError(f"{path}: {error}") from error
 
 
 def image_files(folder: Path) -> list[Path]:
