@@ -31,7 +31,7 @@ from inference.runtimes.base import RuntimeInfo
 from model import CALIBRATION_FILE, SAMPLES_FOLDER, WEIGHTS_FILE
 from model.backbone import PIXEL_MEAN
 from model.config import CROP_SIZE, STRIDE, ModelConfig
-from model.stage import EMBEDDING
+from model.network import DIMENSIONS
 from model.weights import load_network
 
 DTYPES: dict[Precision, torch.dtype] = {"fp32": torch.float32, "fp16": torch.float16}
@@ -43,7 +43,7 @@ def describe(weights: Path, config: ModelConfig) -> Manifest:
         format=1,
         fingerprint=hashlib.sha256(weights.read_bytes()).hexdigest()[:16],
         weights=WEIGHTS_FILE,
-        dimensions=2 * EMBEDDING,
+        dimensions=DIMENSIONS,
         precisions=list(DTYPES),
         preprocessing=Preprocessing(
             scene_size=config.scene_size,

@@ -74,7 +74,7 @@ def _point_at_file(model: onnx.ModelProto, weights: Path) -> None:
 
 def export_graph(network: HAMW, weights: Path, name: str, dtype: torch.dtype) -> onnx.ModelProto:
     """`weights` is the file that `network` was loaded from."""
-    parts = {"propose": ("backbone", "rpn", "stage"), "embed": ("backbone", "stage2", "stage3")}
+    parts = {"propose": ("backbone", "rpn", "stage"), "embed": ("",)}
     stored = {
         key: tensor
         for key, tensor in sorted(load_file(weights).items())

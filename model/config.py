@@ -10,8 +10,6 @@ CROP_SIZE = (ROI_SIZE[0] * STRIDE, ROI_SIZE[1] * STRIDE)
 
 @dataclass(frozen=True)
 class ModelConfig:
-    """The defaults are the `serving` preset."""
-
     __pydantic_config__ = {"extra": "forbid"}  # noqa: RUF012
 
     blocks: tuple[int, int, int] = (3, 4, 6)
@@ -25,6 +23,7 @@ class ModelConfig:
     mixer: Literal["wave", "attention"] = "wave"
     norm_aware: bool = False  # COAT's embedding: a bypass, and the length as the person logit
     second_look: bool = True  # embed each detection from its own crop, not from the scene's map
+    companion: bool = False  # with a second look: a small transformer embeds each crop too
 
     # How scenes are searched. A stage drops boxes that score under its floor, then applies NMS.
     scene_size: tuple[int, int] = (960, 960)  # limits on the short and the long side
@@ -38,7 +37,7 @@ class ModelConfig:
 
 
 PRESETS = {
-    "serving": ModelConfig(),
+    "serving": ModelConfig(companion=True),
     "paper": ModelConfig(
         feature_gain=1.0,
         anchors=tuple(

@@ -49,6 +49,12 @@ class MultiWaveMixer(nn.Module):
         return update
 
 
+def attend(qkv: Tensor, heads: int) -> Tensor:
+    """Self-attention: queries, keys and values side by side (N, T, 3C) to (N, T, C)."""
+    parts = qkv.unflatten(2, (3 * heads, -1)).transpose(1, 2).chunk(3, 1)
+    return F.scaled_dot_product_attention(*parts).transpose(1, 2).flatten(2)
+
+
 class AttentionMixer(nn.Module):
     """Self-attention, which makes the network COAT."""
 
@@ -62,9 +68,7 @@ class AttentionMixer(nn.Module):
             nn.init.zeros_(parameter)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        qkv = self.qkv(tokens.flatten(2).transpose(1, 2)).unflatten(2, (3 * self.HEADS, -1))
-        attended = F.scaled_dot_product_attention(*qkv.transpose(1, 2).chunk(3, 1))
-        update: Tensor = self.out(attended.transpose(1, 2).flatten(2))
+        update: Tensor = self.out(attend(self.qkv(tokens.flatten(2).transpose(1, 2)), self.HEADS))
         return update.transpose(1, 2).reshape(tokens.shape)
 
 

@@ -59,7 +59,7 @@ class StageOutput(NamedTuple):
     tokens: Tensor  # (N, 256, 16, 8), both branches, as they entered the encoder
 
 
-def _embedder(inputs: int, outputs: int) -> nn.Module:
+def embedder(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(
         SteadyNorm(inputs), nn.Linear(inputs, outputs, bias=False), SteadyNorm(outputs)
     )
@@ -80,10 +80,10 @@ class Stage(nn.Module):
         self.predict = nn.Linear(GROWN, 4 if self.norm_aware else 5)
         nn.init.normal_(self.predict.weight, std=0.001)
         if self.norm_aware:
-            self.embed_bypass = _embedder(bypass, EMBEDDING // 2)
+            self.embed_bypass = embedder(bypass, EMBEDDING // 2)
             self.length_to_logit = SteadyNorm(1)
         if self.embeds:
-            self.embed = _embedder(GROWN, EMBEDDING // 2 if self.norm_aware else EMBEDDING)
+            self.embed = embedder(GROWN, EMBEDDING // 2 if self.norm_aware else EMBEDDING)
 
     def tokenise(self, rois: Tensor, exchange: bool = False) -> Tensor:
         slices = rois[:, :REDUCED].chunk(2, 1)

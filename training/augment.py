@@ -11,6 +11,7 @@ from PIL import Image, ImageEnhance, ImageFilter
 from model.config import CROP_SIZE
 from training.datasets.records import Crop, clip, open_image
 
+Size = tuple[int, int]  # height, width
 GREY = (114, 114, 114)
 BILINEAR = Image.Resampling.BILINEAR
 
@@ -33,12 +34,12 @@ def recolour(image: Image.Image, random: Random, strength: float) -> Image.Image
 
 def degrade(image: Image.Image, random: Random, strength: float) -> Image.Image:
     """Distance, blur and compression."""
-    size = image.size
+    size, zoom = image.size, image.height / CROP_SIZE[0]
     if random.random() < 0.3 * strength:
-        scale = random.uniform(0.2, 0.5)
+        scale = random.uniform(0.2, 0.5) / zoom
         image = image.resize((round(size[0] * scale), round(size[1] * scale)), BILINEAR)
     if random.random() < 0.1 * strength:
-        image = image.filter(ImageFilter.GaussianBlur(random.uniform(0.5, 1.5)))
+        image = image.filter(ImageFilter.GaussianBlur(random.uniform(0.5, 1.5) * zoom))
     if random.random() < 0.2 * strength:
         image.save(file := io.BytesIO(), "JPEG", quality=random.randint(25, 80))
         image = Image.open(file)
@@ -55,7 +56,9 @@ def occlude(image: Image.Image, other: Image.Image, random: Random) -> None:
     image.paste(other, corner)
 
 
-def cut(crop: Crop, random: Random | None = None, looseness: float = 0.0) -> Image.Image:
+def cut(
+    crop: Crop, random: Random | None = None, looseness: float = 0.0, size: Size = CROP_SIZE
+) -> Image.Image:
     """A crop at the network's size. `looseness` moves each edge as a detector's box would."""
     image = open_image(crop.path)
     x1, y1, x2, y2 = clip(crop.box or (0, 0, *image.size), *image.size)
@@ -63,12 +66,14 @@ def cut(crop: Crop, random: Random | None = None, looseness: float = 0.0) -> Ima
         dx, dy = (x2 - x1) * 0.14 * looseness, (y2 - y1) * 0.06 * looseness
         x1, x2 = x1 + random.uniform(-dx, dx), x2 + random.uniform(-dx, dx)
         y1, y2 = y1 + random.uniform(-dy, dy), y2 + random.uniform(-dy, dy)
-    return image.resize(CROP_SIZE[::-1], BILINEAR, clip((x1, y1, x2, y2), *image.size))
+    return image.resize(size[::-1], BILINEAR, clip((x1, y1, x2, y2), *image.size))
 
 
-def augmented_crops(crops: list[Crop], random: Random, strength: float) -> NDArray[np.uint8]:
-    clean = [cut(crop, random, strength) for crop in crops]
-    batch = np.empty((len(crops), *CROP_SIZE, 3), np.uint8)
+def augmented_crops(
+    crops: list[Crop], random: Random, strength: float, size: Size
+) -> NDArray[np.uint8]:
+    clean = [cut(crop, random, strength, size) for crop in crops]
+    batch = np.empty((len(crops), *size, 3), np.uint8)
     for row, original in enumerate(clean):
         image = original.copy()
         if random.random() < 0.25 * strength:

@@ -11,7 +11,8 @@ from PIL import Image
 from torch import Tensor
 from torchvision.ops import box_area
 
-from model.config import STRIDE
+from model import companion
+from model.config import CROP_SIZE, STRIDE
 from training import augment
 from training.config import Recipe
 from training.corpus import MIN_CROP_VISIBILITY, UNLABELLED, Corpus
@@ -66,10 +67,11 @@ class BatchSource(torch.utils.data.Dataset[Batch]):
         count = settings.identities if corpus.crops else 0
         groups = random.choices(corpus.crops, corpus.crop_weights, k=count) if count else []
         crops = [c for group in groups for c in draw_crops(group, settings.crops_each, random)]
+        size = companion.INPUT_SIZE if self.recipe.companion.alone else CROP_SIZE
         return Batch(
             torch.from_numpy(pixels),
             [targets for _, targets in scenes],
-            torch.from_numpy(augment.augmented_crops(crops, random, settings.augment)),
+            torch.from_numpy(augment.augmented_crops(crops, random, settings.augment, size)),
             torch.tensor([corpus.number(crop.identity) for crop in crops], dtype=torch.long),
         )
 

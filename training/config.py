@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -16,6 +16,7 @@ from pydantic import (
     PositiveInt,
     ValidationError,
     field_validator,
+    model_validator,
 )
 
 from model.config import PRESETS, ModelConfig
@@ -79,6 +80,13 @@ class HighFrequency(Section):
     drop_low_band: bool = True
 
 
+class Companion(Section):
+    start: str = "timm/vit_tiny_patch16_224.augreg_in21k_ft_in1k"
+    alone: bool = False  # leave the rest of the network as it is
+    rate: PositiveFloat = 4e-4
+    scale: PositiveFloat = 16.0
+
+
 class Schedule(Section):
     steps: NonNegativeInt = 6000
     minutes: PositiveFloat | None = None
@@ -105,6 +113,7 @@ class Recipe(Section):
     detection: Detection = Detection()
     identity: Identity = Identity()
     high_frequency: HighFrequency = HighFrequency()
+    companion: Companion = Companion()
     schedule: Schedule = Schedule()
 
     @field_validator("model", mode="before")
@@ -116,6 +125,14 @@ class Recipe(Section):
         if (preset := fields.pop("preset", "serving")) not in PRESETS:
             raise ValueError(f"preset must be one of {', '.join(PRESETS)}")
         return asdict(PRESETS[preset]) | fields
+
+    @model_validator(mode="after")
+    def _check_companion(self) -> Self:
+        if self.companion.alone and not (self.model.companion and self.model.second_look):
+            raise ValueError("companion.alone needs model.companion and model.second_look")
+        if self.companion.alone and self.batches.scenes:
+            raise ValueError("companion.alone trains on crops, so batches.scenes must be 0")
+        return self
 
 
 def _override(tree: dict[str, Any], setting: str) -> None:
@@ -145,7 +162,7 @@ def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     except ValidationError as error:
         unknown = {"extra_forbidden", "unexpected_keyword_argument"}
         problems = (
-            f"{path}: {'.'.join(map(str, e['loc']))}: "
+            f"{path}: {'.'.join(map(str, e['loc'])) or 'recipe'}: "
             + ("no such key" if e["type"] in unknown else e["msg"])
             for e in error.errors()
         )

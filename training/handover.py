@@ -1,5 +1,6 @@
 """What a finished run leaves for `hamw export`: weights, a calibration and sample images."""
 
+from collections.abc import Callable
 from pathlib import Path
 from random import Random
 
@@ -7,9 +8,10 @@ import numpy as np
 import torch
 from PIL import Image
 from rich.console import Console
+from torch import Tensor
 
 from model import CALIBRATION_FILE, SAMPLES_FOLDER, WEIGHTS_FILE
-from model.network import HAMW
+from model.network import DIMENSIONS, HAMW
 from model.weights import save_weights
 from training import augment
 from training.calibration import FALSE_MATCH_RATE, calibrate, choose_crops
@@ -17,19 +19,27 @@ from training.corpus import Corpus
 from training.datasets.records import Crop, open_image
 
 SAMPLE_SCENES, SAMPLE_CROPS, SAMPLE_SIDE = 16, 64, 640
-CROPS_AT_ONCE = 8
+CROPS_AT_ONCE, AXES_IDENTITIES = 8, 2500
 
 
 @torch.inference_mode()
-def _embed(network: HAMW, crops: list[Crop]) -> np.ndarray:
-    device = network.backbone.conv1.weight.device
-    parts = [torch.empty(0, 512)]
+def _embed(embed: Callable[[Tensor], Tensor], crops: list[Crop], device: torch.device) -> Tensor:
+    parts = [torch.empty(0, DIMENSIONS)]
     for start in range(0, len(crops), CROPS_AT_ONCE):
         pixels = np.stack(
             [np.asarray(augment.cut(c)) for c in crops[start : start + CROPS_AT_ONCE]]
         )
-        parts.append(network.embed(torch.from_numpy(pixels).to(device)).cpu())
-    return torch.cat(parts).numpy()
+        parts.append(embed(torch.from_numpy(pixels).to(device)).cpu())
+    return torch.cat(parts)
+
+
+def _fit_axes(network: HAMW, corpus: Corpus) -> None:
+    """Keep the directions in which training people differ most; with few, the old ones too."""
+    random, axes = Random(0), network.axes
+    groups = random.sample(corpus.crops, min(len(corpus.crops), AXES_IDENTITIES))
+    seen = _embed(network.embed_by_stages, [random.choice(group) for group in groups], axes.device)
+    rows = torch.cat([seen, 0.1 * axes.cpu()])
+    axes.copy_(torch.linalg.svd(rows, full_matrices=False).Vh[: len(axes)])
 
 
 def _write_samples(corpus: Corpus, folder: Path) -> None:
@@ -54,11 +64,13 @@ def _write_samples(corpus: Corpus, folder: Path) -> None:
 
 
 def hand_over(network: HAMW, corpus: Corpus, out: Path, console: Console) -> None:
+    if network.companion:
+        _fit_axes(network, corpus)
     save_weights(network, out / WEIGHTS_FILE)
     _write_samples(corpus, out / SAMPLES_FOLDER)
     crops = choose_crops(corpus.held_out)
     with console.status(f"calibrating on {len(corpus.held_out)} held-out identities"):
-        embeddings = _embed(network, crops)
+        embeddings = _embed(network.embed, crops, network.backbone.conv1.weight.device).numpy()
     (out / CALIBRATION_FILE).unlink(missing_ok=True)
     try:
         calibration = calibrate(crops, embeddings, FALSE_MATCH_RATE)

@@ -12,7 +12,7 @@ from model.network import HAMW
 from training.batches import Batch, Targets
 from training.config import Recipe
 from training.losses.detection import DetectionLoss, detection_loss, match, sample
-from training.losses.reid import ReidLoss, Sightings
+from training.losses.reid import CompanionLoss, ReidLoss, Sightings
 
 STAGE_IOUS = (0.5, 0.6, 0.7)
 RPN_IOUS, RPN_ANCHORS, RPN_NMS = (0.3, 0.7), 256, 0.7
@@ -58,21 +58,32 @@ class Objective(nn.Module):
         super().__init__()
         self.network, self.settings = network, recipe.detection
         self.exchange = recipe.identity.token_exchange
-        self.reid = nn.ModuleDict(
-            {
-                f"stage{number}": ReidLoss(
-                    identities, recipe, number in recipe.high_frequency.stages
-                )
-                for number in (2, 3)
-            }
-        )
+        self.trains_cascade = not recipe.companion.alone
+        self.reid = nn.ModuleDict()
+        for number in (2, 3) if self.trains_cascade else ():
+            high_frequency = number in recipe.high_frequency.stages
+            self.reid[f"stage{number}"] = ReidLoss(identities, recipe, high_frequency)
+        if network.companion:
+            self.reid["companion"] = CompanionLoss(identities, recipe)
 
     def remember(self, sightings: dict[str, Sightings]) -> None:
         for name, seen in sightings.items():
-            cast(ReidLoss, self.reid[name]).remember(seen)
+            cast(ReidLoss | CompanionLoss, self.reid[name]).remember(seen)
 
     def forward(self, batch: Batch) -> Step:
-        step, size = Step({}, {}, {}), batch.scenes.shape[1:3]
+        step = Step({}, {}, {})
+        if self.trains_cascade:
+            self._cascade(batch, step)
+        if self.network.companion and len(batch.crops):
+            embeddings = self.network.companion(batch.crops)
+            losses, step.sightings["companion"] = self.reid["companion"](
+                embeddings, batch.identities
+            )
+            step.losses.update({f"companion/{key}": value for key, value in losses.items()})
+        return step
+
+    def _cascade(self, batch: Batch, step: Step) -> None:
+        size = batch.scenes.shape[1:3]
         features = self.network.backbone(batch.scenes)[-1] if len(batch.scenes) else None
         crops = [self.network.backbone(batch.crops)[-1]] if len(batch.crops) else []
         boxes = [] if features is None else self._propose(features, batch, step)
@@ -122,7 +133,6 @@ class Objective(nn.Module):
                 )
                 step.losses.update({f"{name}/{key}": value for key, value in losses.items()})
                 step.figures.update({f"{name}/{key}": value for key, value in figures.items()})
-        return step
 
     def _propose(self, features: Tensor, batch: Batch, step: Step) -> list[Tensor]:
         settings = self.settings

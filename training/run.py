@@ -9,12 +9,13 @@ from rich.progress import Progress, TimeElapsedColumn
 from torch.utils.data import DataLoader
 from torch.utils.tensorboard import SummaryWriter
 
+from model.network import HAMW
 from training.batches import BatchSource
 from training.cluster import join_cluster
 from training.config import Recipe
 from training.corpus import Corpus, load_corpus
 from training.handover import hand_over
-from training.start import initial_network
+from training.start import start_network
 from training.trainer import Trainer
 
 CHECKPOINT_FILE, RECIPE_FILE = "checkpoint.pt", "recipe.json"
@@ -81,8 +82,8 @@ def train(recipe: Recipe, root: Path, out: Path) -> None:
             f"on {cluster.device}"
         )
         torch.manual_seed(recipe.seed)
-        network, fresh = initial_network("random" if resuming else recipe.start, recipe.model, root)
-        if fresh:
+        network = HAMW(recipe.model)
+        if not resuming and (fresh := start_network(network, recipe, root)):
             console.print(f"{len(fresh)} tensors are not in {recipe.start} and start afresh")
         trainer = Trainer(network, len(corpus.numbers), recipe, cluster)
         if resuming:

@@ -5,24 +5,18 @@ from pathlib import Path
 from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from safetensors.torch import load_file
+from torch import Tensor
 
 from model import SHIPPED, WEIGHTS_FILE
-from model.config import ModelConfig
 from model.network import HAMW
+from training.config import Recipe
 
 
-def initial_network(start: str, config: ModelConfig, root: Path) -> tuple[HAMW, list[str]]:
-    """The network, and the names of the tensors that a weights file had nothing for.
+def _from_hub(name: str) -> dict[str, Tensor]:
+    return load_file(hf_hub_download(name, "model.safetensors"))
 
-    `start` is "shipped", "random", "hub:OWNER/NAME" for a ResNet-50, or a weights file.
-    """
-    network = HAMW(config)
-    if start == "random":
-        return network, []
-    if start.startswith("hub:"):
-        network.backbone.load_resnet(load_file(hf_hub_download(start[4:], "model.safetensors")))
-        return network, []
-    path = SHIPPED / WEIGHTS_FILE if start == "shipped" else root / start
+
+def _fitting(network: HAMW, path: Path) -> dict[str, Tensor]:
     try:
         stored = load_file(path)
     except (SafetensorError, OSError) as error:
@@ -31,4 +25,21 @@ def initial_network(start: str, config: ModelConfig, root: Path) -> tuple[HAMW, 
     fitting = {name: tensor for name, tensor in stored.items() if shapes.get(name) == tensor.shape}
     if not fitting:
         raise ValueError(f"start: {path} holds no weights of HAMW")
-    return network, network.load_state_dict(fitting, strict=False).missing_keys
+    return fitting
+
+
+def start_network(network: HAMW, recipe: Recipe, root: Path) -> list[str]:
+    """Load `recipe.start`, and return the names of the tensors that a file had nothing for.
+
+    It is "shipped", "random", "hub:OWNER/NAME" for a ResNet-50, or a weights file.
+    """
+    start, stored = recipe.start, {}
+    if start == "random":
+        return []
+    if start.startswith("hub:"):
+        network.backbone.load_resnet(_from_hub(start[4:]))
+    else:
+        stored = _fitting(network, SHIPPED / WEIGHTS_FILE if start == "shipped" else root / start)
+    if network.companion and "companion.places" not in stored:
+        network.companion.load_vit(_from_hub(recipe.companion.start))
+    return network.load_state_dict(stored, strict=False).missing_keys if stored else []

@@ -36,11 +36,13 @@ def _precision(choice: str, device: torch.device) -> torch.dtype:
     return {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[choice]
 
 
-def _optimizer(objective: Objective, schedule: Schedule) -> torch.optim.Optimizer:
+def _optimizer(objective: Objective, recipe: Recipe) -> torch.optim.Optimizer:
+    schedule = recipe.schedule
+    rates = {"backbone": schedule.backbone_rate, "companion": recipe.companion.rate}
     groups: dict[tuple[float, float], list[nn.Parameter]] = {}
     for name, parameter in objective.named_parameters():
         if parameter.requires_grad:
-            rate = schedule.backbone_rate if ".backbone." in name else schedule.rate
+            rate = rates.get(name.split(".")[1], schedule.rate)
             decay = schedule.weight_decay if parameter.dim() > 1 else 0.0
             groups.setdefault((rate, decay), []).append(parameter)
     specs = [{"params": p, "peak": rate, "weight_decay": d} for (rate, d), p in groups.items()]
@@ -53,6 +55,9 @@ class Trainer:
     def __init__(self, network: HAMW, identities: int, recipe: Recipe, cluster: Cluster) -> None:
         self.recipe, self.schedule, self.cluster = recipe, recipe.schedule, cluster
         network.backbone.freeze(self.schedule.frozen_layers)
+        self.trained = "companion." if recipe.companion.alone else ""  # how their names start
+        for name, parameter in network.named_parameters():
+            parameter.requires_grad &= name.startswith(self.trained)
         self.objective = Objective(network, identities, recipe).to(cluster.device).train()
         network.to(memory_format=torch.channels_last)
         for module in network.modules():
@@ -63,9 +68,9 @@ class Trainer:
         if cluster.size > 1:
             # Memories are kept in step by `remember`; a batch with nobody leaves weights unused.
             self.forward = DistributedDataParallel(
-                self.objective, broadcast_buffers=False, find_unused_parameters=True
+                self.objective, forward_sync_buffers=False, find_unused_parameters=True
             )
-        self.optimizer = _optimizer(self.objective, self.schedule)
+        self.optimizer = _optimizer(self.objective, recipe)
         self.precision = _precision(self.schedule.precision, cluster.device)
         self.scaler = torch.GradScaler(cluster.device.type, enabled=self.precision == torch.float16)
         self.step, self.seconds, self.bad_steps = 0, 0.0, 0
@@ -122,7 +127,7 @@ class Trainer:
         keep = min(self.schedule.average, self.step / (self.step + 10))
         current = self.objective.network.state_dict()
         for name, tensor in self.average.state_dict().items():
-            if tensor.is_floating_point():
+            if tensor.is_floating_point() and name.startswith(self.trained):
                 tensor.lerp_(current[name], 1 - keep)
 
     def _parts(self) -> dict[str, Any]:

@@ -62,6 +62,21 @@ def test_token_exchange_permutes_one_row_or_column(seed):
     assert_close(exchanged.sort(0).values, tokens)
 
 
+@torch.inference_mode()
+def test_the_companion_has_its_share_of_every_similarity():
+    network, crops = small("serving"), torch.randint(256, (2, 256, 128, 3), dtype=torch.uint8)
+    stages = torch.nn.functional.normalize(network.embed_by_stages(crops)[:, :320])
+    expected = (320 * torch.dot(*stages) + 192 * torch.dot(*network.companion(crops))) / 512
+    assert_close(torch.dot(*network.embed(crops)), expected)
+
+
+@torch.inference_mode()
+def test_one_step_embeddings_and_their_queries_have_no_companion():
+    network = small("serving", second_look=False)
+    crops = torch.randint(256, (1, 256, 128, 3), dtype=torch.uint8)
+    assert_close(network.embed(crops), network.embed_by_stages(crops))
+
+
 def test_weights_carry_their_configuration(tmp_path):
     network = small("paper")
     save_weights(network, tmp_path / "weights")

@@ -7,7 +7,7 @@ from torch import tensor
 from training.batches import Targets
 from training.corpus import UNLABELLED
 from training.losses.detection import BACKGROUND, SKIPPED, detection_loss, match, sample
-from training.losses.identity import Memory, classification_loss, triplet_loss
+from training.losses.identity import Memory, classification_loss, pair_loss, triplet_loss
 from training.losses.reid import select_tokens
 
 X, Y = [1.0, 0.0], [0.0, 1.0]
@@ -77,3 +77,10 @@ def test_triplet_loss():
     # Cosines: 0.6 within the pair; 0 and 0.8 from them to the stranger. The margin is 0.3.
     loss = triplet_loss(tensor([X, [0.6, 0.8], Y]), tensor([0, 0, 1]))
     assert loss == approx((0 + (0.8 - 0.6 + 0.3) + (0.8 - 1 + 0.3)) / 3)
+
+
+def test_pair_loss():
+    # Both members of the pair set their 0.6 against the stranger: 0 for one, 0.8 for the other.
+    loss = pair_loss(tensor([X, [0.6, 0.8], Y]), tensor([0, 0, 1]), 1)
+    assert loss == approx((log(1 + e**-0.6) + log(1 + e**0.2)) / 2)
+    assert pair_loss(tensor([X, Y]), tensor([0, 1]), 1) == 0

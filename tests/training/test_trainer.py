@@ -1,3 +1,4 @@
+import copy
 import math
 import subprocess
 import sys
@@ -86,6 +87,16 @@ def test_each_ablation_trains(site, overrides, stages):
     assert not torch.equal(before, trainer.objective.network.stage3.grow.weight)
 
 
+def test_a_companion_that_trains_alone_leaves_the_rest_as_it_was(site):
+    trainer, batches = prepared(site, "companion.alone=true", "batches={scenes=0, crops_each=2}")
+    before = copy.deepcopy(trainer.average.state_dict())
+    for step in range(2):
+        trainer.train_on(batches[step])
+    after = trainer.average.state_dict()
+    changed = {name.partition(".")[0] for name in after if not after[name].equal(before[name])}
+    assert changed == {"companion"}
+
+
 WORKER = """
 import os, sys, torch
 from pathlib import Path
@@ -133,6 +144,7 @@ def test_a_checkpoint_cannot_run_code(site):
         ("schedule.stepz=1", "schedule.stepz: no such key"),
         ('model.mixr="wave"', "model.mixr: no such key"),
         ("schedule.rate=-1", "schedule.rate: .*greater than 0"),
+        ("companion.alone=true", "batches.scenes must be 0"),
         ("model.mixer=wave", "expected a line of TOML"),
     ],
 )

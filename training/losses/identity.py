@@ -87,3 +87,12 @@ def triplet_loss(embeddings: Tensor, labels: Tensor) -> Tensor:
     match = cosines.masked_fill(~same, 1).amin(1)
     stranger = cosines.masked_fill(same, -1).amax(1)
     return (stranger - match + TRIPLET_MARGIN).relu().mean()
+
+
+def pair_loss(embeddings: Tensor, labels: Tensor, scale: float) -> Tensor:
+    """Each match against all strangers, by softmax. From weak features, a triplet loss stalls."""
+    logits = scale * (embeddings @ embeddings.T).float()
+    same = labels[:, None] == labels
+    strangers = logits.masked_fill(same, -1e4).logsumexp(1, keepdim=True)
+    matches = same.clone().fill_diagonal_(False)
+    return F.softplus(strangers - logits)[matches].sum() / matches.sum().clamp(min=1)

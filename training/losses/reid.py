@@ -1,16 +1,17 @@
-"""Everything that stage 2 or 3 learns about identity, with the memories that it takes."""
+"""What stage 2 or 3, or the companion, learns about identity, with the memories that it takes."""
 
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from model import companion
 from model.config import ROI_SIZE
 from model.stage import EMBEDDING, TOKEN_WIDTH, Stage
 from model.wavelets import hfqe, high_frequency_energy
 from training.config import Recipe
 from training.corpus import UNLABELLED
-from training.losses.identity import Memory, classification_loss, triplet_loss
+from training.losses.identity import Memory, classification_loss, pair_loss, triplet_loss
 
 
 class Sightings(NamedTuple):
@@ -79,3 +80,20 @@ class ReidLoss(nn.Module):
         # A class starts at its first sighting, not at random, which would harm a trained model.
         new = (self.oim.written[: len(self.classes)] & ~known).nonzero()[:, 0]
         self.classes[new] = self.oim.rows[0, new]
+
+
+class CompanionLoss(nn.Module):
+    def __init__(self, identities: int, recipe: Recipe) -> None:
+        super().__init__()
+        self.scale, self.oim_weight = recipe.companion.scale, recipe.identity.oim_weight
+        self.oim = Memory(identities, 0, 1, companion.WIDTH, recipe.identity.momentum)
+
+    def forward(self, embeddings: Tensor, labels: Tensor) -> tuple[dict[str, Tensor], Sightings]:
+        losses = {
+            "oim": self.oim_weight * self.oim.loss(embeddings[:, None], labels, self.scale),
+            "pairs": pair_loss(embeddings, labels, self.scale),
+        }
+        return losses, Sightings(labels, embeddings.detach(), labels[:0])
+
+    def remember(self, seen: Sightings) -> None:
+        self.oim.update(seen.embeddings[:, None], seen.labels)
