@@ -13,6 +13,7 @@ import numpy as np
 import typer
 
 from benchmarks.common import HAMW, scratch_server
+from benchmarks.page import time_clicks
 from gallery.records import Filter, NewScene, Source, fingerprint
 from service import samples
 from service.bench.timing import measure
@@ -84,6 +85,7 @@ def main(scenes: int) -> None:
                 ),
             }.items():
                 _report(name, work)
+            time_clicks(str(client.http.base_url))
             if not load_settings().database_url:
                 for name, data in (("backup", folder), ("restore", f"{scratch}/restored")):
                     work = partial(command, name, f"{scratch}/copy", "--data-dir", data)

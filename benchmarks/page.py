@@ -21,12 +21,12 @@ CLICK = """async (number) => {
 LOADED = "[...document.querySelectorAll('#scenes img')].every((image) => image.naturalWidth)"
 
 
-def main(gallery: Path) -> None:
-    with scratch_server(gallery) as (client, _), sync_playwright() as playwright:
+def time_clicks(url: str) -> None:
+    with sync_playwright() as playwright:
         page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(
             bypass_csp=True
         )
-        page.goto(str(client.http.base_url))
+        page.goto(url)
         times = []
         for number in range(0, 75, 5):
             page.wait_for_selector("#scenes .box")
@@ -34,7 +34,12 @@ def main(gallery: Path) -> None:
             times.append(page.evaluate(CLICK, number))
             page.go_back()
         listed, whole = map(statistics.median, zip(*times, strict=True))
-        print(f"median: results in {listed:.0f} ms, with every picture in {whole:.0f} ms")
+        print(f"page: results in {listed:.0f} ms, with every picture in {whole:.0f} ms")
+
+
+def main(gallery: Path) -> None:
+    with scratch_server(gallery) as (client, _):
+        time_clicks(str(client.http.base_url))
 
 
 if __name__ == "__main__":

@@ -20,6 +20,13 @@ def _embedded_folder(data_dir: Path | None) -> Path:
     return settings.data_dir
 
 
+def _require_gallery(folder: Path) -> None:
+    from gallery.database import CATALOGUE_FILE
+
+    if not (folder / CATALOGUE_FILE).is_file():
+        raise ValueError(f"{folder} holds no gallery")
+
+
 @app.command()
 def backup(
     target: Annotated[Path, typer.Argument(help="A new or empty folder.")], data_dir: DataDir = None
@@ -53,6 +60,8 @@ def reindex(data_dir: DataDir = None, model: Model = None) -> None:
     from service.stores import open_storage
 
     settings = load_settings(data_dir=data_dir, model=model)
+    if not settings.database_url:
+        _require_gallery(settings.data_dir)
     with (
         open_engine(settings) as engine,
         open_storage(settings, engine.manifest.dimensions) as (storage, feed),
@@ -74,7 +83,6 @@ def reindex(data_dir: DataDir = None, model: Model = None) -> None:
 def move(data_dir: DataDir = None) -> None:
     """Copy the embedded gallery to the shared stores that the settings name. It can be resumed."""
     from gallery import move as work
-    from gallery.database import CATALOGUE_FILE
     from gallery.storage import embedded_storage
     from service.settings import load_settings
     from service.stores import open_storage
@@ -82,8 +90,7 @@ def move(data_dir: DataDir = None) -> None:
     settings = load_settings(data_dir=data_dir)
     if not settings.database_url:
         raise ValueError("set HAMW_DATABASE_URL, HAMW_IMAGES_URL and HAMW_MILVUS_URL first")
-    if not (settings.data_dir / CATALOGUE_FILE).is_file():
-        raise ValueError(f"{settings.data_dir} holds no gallery")
+    _require_gallery(settings.data_dir)
     with (
         embedded_storage(settings.data_dir) as source,
         open_storage(settings, settings.open_bundle().manifest.dimensions) as (target, feed),

@@ -47,6 +47,12 @@ def test_backup_and_restore(serve, tmp_path):
     assert serve(data_dir=tmp_path / "again").get("/gallery/1/image").status_code == 200
 
 
+def test_reindex_does_not_take_a_mistyped_folder_for_an_empty_gallery(tmp_path):
+    with pytest.raises(ValueError, match="holds no gallery"):
+        hamw("reindex", "--data-dir", tmp_path / "typo")
+    assert not (tmp_path / "typo").exists()
+
+
 def test_the_demo(serve):
     assert "yes" in hamw("demo").split("box")[1].splitlines()[2]
 
