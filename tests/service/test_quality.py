@@ -8,7 +8,7 @@ from training.datasets import mot
 
 
 @pytest.mark.parametrize(
-    ("sequence", "least", "unmatched"), [("PETS09-S2L1", 76, 15), ("MOT16-09", 80, 25)]
+    ("sequence", "least", "unmatched"), [("PETS09-S2L1", 78, 15), ("MOT16-09", 80, 25)]
 )
 def test_the_footage_protocol(http, footage, sequence, least, unmatched):
     scenes, queries = mot.load_test(footage / sequence)
