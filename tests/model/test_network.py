@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from safetensors.torch import save_file
 from torch.testing import assert_close
 
 from model.config import PRESETS
@@ -75,6 +76,12 @@ def test_one_step_embeddings_and_their_queries_have_no_companion():
     network = small("serving", second_look=False)
     crops = torch.randint(256, (1, 256, 128, 3), dtype=torch.uint8)
     assert_close(network.embed(crops), network.embed_by_stages(crops))
+
+
+def test_weights_that_do_not_mention_a_companion_have_none(tmp_path):
+    config = {"config": '{"blocks": [1, 1, 1]}'}
+    save_file(small("serving", companion=False).state_dict(), tmp_path / "weights", config)
+    assert load_network(tmp_path / "weights").companion is None
 
 
 def test_weights_carry_their_configuration(tmp_path):
