@@ -1,5 +1,6 @@
 """Where a run's first weights come from."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
@@ -12,8 +13,12 @@ from model.network import HAMW
 from training.config import Recipe
 
 
-def _from_hub(name: str) -> dict[str, Tensor]:
-    return load_file(hf_hub_download(name, "model.safetensors"))
+def _from_hub(name: str, load: Callable[[dict[str, Tensor]], None], kind: str) -> None:
+    state = load_file(hf_hub_download(name, "model.safetensors"))
+    try:
+        load(state)
+    except (KeyError, RuntimeError, StopIteration) as error:
+        raise ValueError(f"start: {name} is not a {kind}") from error
 
 
 def _fitting(network: HAMW, path: Path) -> dict[str, Tensor]:
@@ -37,9 +42,9 @@ def start_network(network: HAMW, recipe: Recipe, root: Path) -> list[str]:
     if start == "random":
         return []
     if start.startswith("hub:"):
-        network.backbone.load_resnet(_from_hub(start[4:]))
+        _from_hub(start[4:], network.backbone.load_resnet, "ResNet-50 with torchvision's names")
     else:
         stored = _fitting(network, SHIPPED / WEIGHTS_FILE if start == "shipped" else root / start)
     if network.companion and "companion.places" not in stored:
-        network.companion.load_vit(_from_hub(recipe.companion.start))
+        _from_hub(recipe.companion.start, network.companion.load_vit, "ViT-Tiny/16 from timm")
     return network.load_state_dict(stored, strict=False).missing_keys if stored else []

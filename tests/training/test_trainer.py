@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import torch
+from safetensors.torch import save_file
 from torch.testing import assert_close
 
 from model.network import HAMW
@@ -16,6 +17,7 @@ from training.cluster import Cluster
 from training.config import RECIPES, load_recipe
 from training.corpus import UNLABELLED, load_corpus
 from training.run import train
+from training.start import start_network
 from training.trainer import Trainer
 
 CPU = Cluster(torch.device("cpu"))
@@ -95,6 +97,15 @@ def test_a_companion_that_trains_alone_leaves_the_rest_as_it_was(site):
     after = trainer.average.state_dict()
     changed = {name.partition(".")[0] for name in after if not after[name].equal(before[name])}
     assert changed == {"companion"}
+
+
+@pytest.mark.parametrize("start", ["hub:some/model", "other.safetensors"])
+def test_a_hub_model_of_another_kind_is_named(site, monkeypatch, start):
+    save_file({"stage1.predict.bias": torch.zeros(5)}, other := site / "other.safetensors")
+    monkeypatch.setattr("training.start.hf_hub_download", lambda *_: other)
+    recipe = recipe_of(site, f'start="{start}"', 'companion.start="some/model"')
+    with pytest.raises(ValueError, match="some/model is not a"):
+        start_network(HAMW(recipe.model), recipe, site)
 
 
 WORKER = """
