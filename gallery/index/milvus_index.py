@@ -13,7 +13,8 @@ from pymilvus import DataType, MilvusClient, MilvusException
 from gallery.index.base import Candidates, Entries, Ids, Selection
 from gallery.records import Unavailable, Vectors
 
-MOST_RESULTS = 16384  # Milvus's own limit
+MOST_RESULTS, MOST_BREADTH = 16384, 32768  # Milvus's own limits
+LEAST_BREADTH = 128
 UPSERT_ROWS = 4096
 PATIENCE = 10.0
 QUIET_SECONDS, SEAL_SECONDS = 3.0, 60.0
@@ -91,6 +92,9 @@ class MilvusIndex:
     def search(self, query: Vectors, count: int, selection: Selection) -> Candidates:
         if not (searched := self.count(selection)):
             return Candidates(np.empty(0, np.int64), 0)
+        # A graph index may filter only the rows that it walks, so a narrow filter walks further.
+        everybody = self.count(Selection()) if expression(selection) else searched
+        breadth = max(LEAST_BREADTH, 2 * count * max(everybody, searched) // searched)
         with self._calling():
             (hits,) = self.client.search(
                 self.collection,
@@ -98,6 +102,7 @@ class MilvusIndex:
                 expression(selection),
                 min(count, MOST_RESULTS),
                 ["id"],
+                {"params": {"ef": min(breadth, MOST_BREADTH)}},
                 timeout=PATIENCE,
             )
         return Candidates(np.array([hit["id"] for hit in hits], np.int64), searched)
