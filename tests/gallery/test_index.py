@@ -8,6 +8,7 @@ import pytest
 from gallery.index.base import EARLIEST, LATEST, NO_TIME, Entries, Selection
 from gallery.index.faiss_index import FaissIndex
 from gallery.index.shortlists import FastScan, GpuScan
+from tests.support import until
 from tests.support.scenes import DIMENSIONS, unit, vectors
 
 COUNT = 3000
@@ -24,7 +25,8 @@ def index(request, monkeypatch):
         from gallery.index.milvus_index import MilvusIndex
 
         monkeypatch.setattr("gallery.index.milvus_index.QUIET_SECONDS", 0)  # so upkeep seals
-        stores = request.getfixturevalue("cluster").new_gallery()
+        cluster = request.getfixturevalue("cluster")
+        stores = cluster.new_gallery()
         index = MilvusIndex(stores["milvus_url"], "", stores["milvus_collection"], DIMENSIONS)
         request.addfinalizer(index.close)
     else:
@@ -34,6 +36,8 @@ def index(request, monkeypatch):
     assert len(index.search(PEOPLE.vectors[0], 5, Selection()).ids) == 0
     index.add(PEOPLE.rows(slice(2900)))
     index.maintain()
+    if request.param == "milvus":  # it builds its graph index in the background
+        until(lambda: any(cluster.folder.glob(f"milvus/**/{index.collection}/**/*.idx")))
     index.add(PEOPLE.rows(slice(2890, None)))  # ten of them for the second time
     assert request.param in index.name
     return index
