@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-from gallery.database import CATALOGUE_FILE
+from gallery.database import CATALOGUE_FILE, require_gallery
 from gallery.files import IMAGES_FOLDER, FolderStore
 from gallery.records import GalleryError
 
@@ -49,8 +49,7 @@ def _copy(source: Path, target: Path) -> int:
 
 def copy_gallery(source: Path, target: Path) -> int:
     """Returns the number of images. `target` holds a catalogue only once the copy is whole."""
-    if not (source / CATALOGUE_FILE).is_file():
-        raise GalleryError(f"{source} holds no gallery")
+    require_gallery(source)
     if target.exists() and any(target.iterdir()):
         raise GalleryError(f"{target} is not empty")
     partial = target / "partial"

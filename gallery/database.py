@@ -29,6 +29,11 @@ NEW_FILE_PRAGMAS = (
 )
 
 
+def require_gallery(folder: Path) -> None:
+    if not (folder / CATALOGUE_FILE).is_file():
+        raise GalleryError(f"{folder} holds no gallery")
+
+
 def _configure(connection: sqlite3.Connection, _: Any) -> None:
     connection.isolation_level = None  # transactions begin where we say, before DDL too
     is_new = connection.execute("PRAGMA page_count").fetchone()[0] == 0

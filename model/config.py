@@ -35,6 +35,10 @@ class ModelConfig:
     stage_floors: tuple[float, float, float] = (0.2, 0.2, 0.3)
     stage_nms: tuple[float, float, float] = (0.5, 0.5, 0.5)
 
+    @property
+    def has_companion(self) -> bool:
+        return self.companion and self.second_look
+
 
 PRESETS = {
     "serving": ModelConfig(companion=True),

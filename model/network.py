@@ -29,7 +29,7 @@ class HAMW(nn.Module):
         self.backbone = Backbone(config.blocks, config.feature_gain)
         self.rpn = rpn.RPN(CHANNELS[-1], config)
         self.stage1, self.stage2, self.stage3 = (Stage(n, CHANNELS[-1], config) for n in (1, 2, 3))
-        self.companion = Companion() if config.companion and config.second_look else None
+        self.companion = Companion() if config.has_companion else None
         if self.companion:
             self.register_buffer("axes", torch.eye(DIMENSIONS - WIDTH, DIMENSIONS))
 

@@ -128,7 +128,7 @@ class Recipe(Section):
 
     @model_validator(mode="after")
     def _check_companion(self) -> Self:
-        if self.companion.alone and not (self.model.companion and self.model.second_look):
+        if self.companion.alone and not self.model.has_companion:
             raise ValueError("companion.alone needs model.companion and model.second_look")
         if self.companion.alone and self.batches.scenes:
             raise ValueError("companion.alone trains on crops, so batches.scenes must be 0")

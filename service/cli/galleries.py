@@ -20,13 +20,6 @@ def _embedded_folder(data_dir: Path | None) -> Path:
     return settings.data_dir
 
 
-def _require_gallery(folder: Path) -> None:
-    from gallery.database import CATALOGUE_FILE
-
-    if not (folder / CATALOGUE_FILE).is_file():
-        raise ValueError(f"{folder} holds no gallery")
-
-
 @app.command()
 def backup(
     target: Annotated[Path, typer.Argument(help="A new or empty folder.")], data_dir: DataDir = None
@@ -52,6 +45,7 @@ def restore(
 def reindex(data_dir: DataDir = None, model: Model = None) -> None:
     """Embed every stored person again with this model. Stop the server first. It can be resumed."""
     from gallery import reindex as work
+    from gallery.database import require_gallery
     from gallery.records import Box, Vectors
     from inference.images import decode
     from service.core import open_engine
@@ -61,7 +55,7 @@ def reindex(data_dir: DataDir = None, model: Model = None) -> None:
 
     settings = load_settings(data_dir=data_dir, model=model)
     if not settings.database_url:
-        _require_gallery(settings.data_dir)
+        require_gallery(settings.data_dir)
     with (
         open_engine(settings) as engine,
         open_storage(settings, engine.manifest.dimensions) as (storage, feed),
@@ -83,6 +77,7 @@ def reindex(data_dir: DataDir = None, model: Model = None) -> None:
 def move(data_dir: DataDir = None) -> None:
     """Copy the embedded gallery to the shared stores that the settings name. It can be resumed."""
     from gallery import move as work
+    from gallery.database import require_gallery
     from gallery.storage import embedded_storage
     from service.settings import load_settings
     from service.stores import open_storage
@@ -90,7 +85,7 @@ def move(data_dir: DataDir = None) -> None:
     settings = load_settings(data_dir=data_dir)
     if not settings.database_url:
         raise ValueError("set HAMW_DATABASE_URL, HAMW_IMAGES_URL and HAMW_MILVUS_URL first")
-    _require_gallery(settings.data_dir)
+    require_gallery(settings.data_dir)
     with (
         embedded_storage(settings.data_dir) as source,
         open_storage(settings, settings.open_bundle().manifest.dimensions) as (target, feed),

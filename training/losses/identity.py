@@ -90,7 +90,7 @@ def triplet_loss(embeddings: Tensor, labels: Tensor) -> Tensor:
 
 
 def pair_loss(embeddings: Tensor, labels: Tensor, scale: float) -> Tensor:
-    """Each match against all strangers, by softmax. From weak features, a triplet loss stalls."""
+    """Each match against all strangers, by softmax."""
     logits = scale * (embeddings @ embeddings.T).float()
     same = labels[:, None] == labels
     strangers = logits.masked_fill(same, -1e4).logsumexp(1, keepdim=True)
