@@ -4,8 +4,7 @@ RUN useradd --uid 1000 --create-home hamw && install -d -o hamw -m 700 /data /ca
 ENV PATH=/opt/hamw/bin:$PATH HAMW_HOST=0.0.0.0 HAMW_DATA_DIR=/data HAMW_CACHE_DIR=/cache
 EXPOSE 8000
 # The first start on a GPU builds TensorRT engines, which takes minutes.
-HEALTHCHECK --interval=15s --start-period=30m \
-    CMD ["python", "-c", "import urllib.request as u; u.urlopen('http://127.0.0.1:8000/health')"]
+HEALTHCHECK --interval=15s --start-period=30m CMD ["python", "-m", "service.healthcheck"]
 ENTRYPOINT ["hamw"]
 CMD ["serve"]
 

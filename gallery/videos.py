@@ -9,7 +9,7 @@ from typing import IO, Any, NamedTuple
 import sqlalchemy as sa
 
 from gallery.catalogue import appearances, erased_sightings, queries
-from gallery.catalogue.schema import scenes, sources, videos
+from gallery.catalogue.schema import erased, scenes, sources, videos
 from gallery.records import (
     Filter,
     Lease,
@@ -126,7 +126,8 @@ class Videos:
 
     def begin_live(self, new: NewVideo, lease_length: timedelta) -> Job:
         """A connection to the camera of that name. Whoever was reading it can store no more."""
-        self._end_live(videos.c.name == new.name)
+        earlier = videos.c.live & (videos.c.name == new.name)
+        self._end_live(earlier)
         original, token = secrets.token_bytes(32), secrets.token_hex(8)
         values = {
             "state": "running",
@@ -135,7 +136,10 @@ class Videos:
         }
         with self.database.write() as db:
             key = _insert(db, new, live=True, digest=original, attempts=0, **values)
-            return Job(_read(db, key), Lease(key, token, lease_length), "", original)
+            erased_sightings.hand_on(db, earlier & (videos.c.id != key), key, original)
+            job = Job(_read(db, key), Lease(key, token, lease_length), "", original)
+        self.forget(earlier)
+        return job
 
     def end_live(self, video_id: int) -> None:
         self._end_live(videos.c.id == video_id)
@@ -143,6 +147,17 @@ class Videos:
     def _end_live(self, which: queries.Condition) -> None:
         self.end(videos.c.live & which, "done")
         self.forget(videos.c.live & which)
+
+    def forget_unclaimed_looks(self) -> None:
+        """Those that wait for a camera's next connection do so until the last one's lease ends."""
+        lapsed = videos.c.live & ~UNFINISHED & (videos.c.lease_ends < datetime.now(UTC))
+        held = sa.select(erased.c.video_id).join(videos, videos.c.id == erased.c.video_id)
+        with self.database.read() as db:
+            ids = db.scalars(held.where(lapsed).distinct()).all()
+        if ids:
+            with self.storage.erasing(), self.database.write() as db:
+                erased_sightings.forget_looks(db, ids)
+            self.forget(videos.c.id.in_(ids))
 
     def get(self, video_id: int) -> Video:
         with self.database.read() as db:
@@ -209,10 +224,11 @@ class Videos:
         """End those jobs, and take their uploads off the disk."""
         with self.storage.files.room_to_erase():
             with self.database.write() as db:
-                query = sa.select(videos.c.id, videos.c.file).where(which, UNFINISHED)
-                files = {row.id: row.file for row in db.execute(query)}
+                query = sa.select(*videos.c["id", "file", "live"]).where(which, UNFINISHED)
+                rows = db.execute(query).all()
+                files = {row.id: row.file for row in rows}
                 self.storage.release(db, [*filter(None, files.values())])
-                erased_sightings.forget_looks(db, list(files))
+                erased_sightings.forget_looks(db, [row.id for row in rows if not row.live])
                 ended = videos.update().where(videos.c.id.in_(files))
                 db.execute(ended.values(state=state, detail=detail, file=None, lease=None))
             if files:
@@ -221,6 +237,7 @@ class Videos:
     def forget(self, which: queries.Condition) -> None:
         """Drop the records of those videos, if they have ended and have no scenes left."""
         empty = ~UNFINISHED & ~sa.exists().where(scenes.c.video_id == videos.c.id)
+        empty &= ~sa.exists().where(erased.c.video_id == videos.c.id)
         with self.database.write() as db:
             gone = db.scalars(videos.delete().where(which, empty).returning(videos.c.source_id))
             queries.drop_unused_sources(db, gone.all())

@@ -134,6 +134,7 @@ def start(settings: Settings) -> Iterator[Components]:
     with open_components(settings) as parts:
 
         def tidy() -> None:
+            parts.gallery.videos.forget_unclaimed_looks()
             if settings.retention_days:
                 parts.erasure.expire(settings.retention_days, parts.audit.record)
                 parts.cases.expire(settings.retention_days, parts.audit.record)

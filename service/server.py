@@ -30,6 +30,7 @@ def _prepared(settings: Settings) -> Iterator[tuple[uvicorn.Server, socket.socke
             log_config=None,
             access_log=False,
             server_header=False,
+            proxy_headers=settings.needs_key,  # or else a client could pass for another
             lifespan="off",
             ws="none",
             timeout_keep_alive=75,

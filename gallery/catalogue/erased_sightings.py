@@ -1,12 +1,19 @@
 """Statements on the record of where in which file people were erased."""
 
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import sqlalchemy as sa
 
 from gallery.catalogue import queries
-from gallery.catalogue.schema import erased
+from gallery.catalogue.schema import erased, videos
 from gallery.records import LONGEST_STILL, ErasedSighting, Stay
+
+HANDOVER = 2.0  # seconds that count as one moment, between two connections to a camera
+
+
+def _without_id(row: sa.Row[Any]) -> dict[str, Any]:
+    return {name: value for name, value in row._asdict().items() if name != "id"}
 
 
 def insert(
@@ -65,10 +72,21 @@ def prolong(db: sa.Connection, original: bytes, stay: Stay) -> None:
         for step in paths.get(queries.box_of(first), ()):
             place = {"offset": step.start, "duration": round(step.end - step.start, 6)}
             if not (row := known.get((first.appearance_id, step.start))):
-                same = {name: value for name, value in first._asdict().items() if name != "id"}
-                db.execute(erased.insert(), same | place | queries.box_columns(step.box))
+                moved = place | queries.box_columns(step.box)
+                db.execute(erased.insert(), _without_id(first) | moved)
             elif row.duration < place["duration"]:
                 db.execute(erased.update().where(erased.c.id == row.id).values(place))
+
+
+def hand_on(db: sa.Connection, earlier: queries.Condition, video_id: int, original: bytes) -> None:
+    """Whoever was being left out as those videos ended is looked for as this one begins."""
+    in_view = erased.c.offset + erased.c.duration >= videos.c.position - HANDOVER
+    query = sa.select(erased).join(videos, videos.c.id == erased.c.video_id).where(earlier, in_view)
+    latest = {row.appearance_id: row for row in db.execute(query.order_by(erased.c.offset))}
+    place = {"original": original, "video_id": video_id, "offset": -HANDOVER, "duration": 0}
+    for row in latest.values():
+        db.execute(erased.insert(), _without_id(row) | place)
+    forget_looks(db, db.scalars(sa.select(videos.c.id).where(earlier)).all())
 
 
 def forget_looks(db: sa.Connection, video_ids: Sequence[int], before: float | None = None) -> None:

@@ -144,7 +144,7 @@ erased = Table(
     *(Column(n, sa.Double, nullable=False) for n in ("offset", "duration", "x1", "y1", "x2", "y2")),
     Column("appearance_id", Id, nullable=False),
     Column("whole_appearance", sa.Boolean, nullable=False),
-    # Only until this video's job ends: the look by which it follows them through later frames.
+    # Only while this video or camera is read: the look by which it follows them in later frames.
     Column("video_id", Id, index=True),
     Column("model", sa.Text),
     Column("embedding", sa.LargeBinary),

@@ -14,6 +14,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from gallery.catalogue.keys import Keys
 from gallery.records import Unavailable
 from service.api.errors import RETRY
+from service.api.local_users import is_another_user
 from service.api.threads import Threads
 from service.logs import Audit, Record
 from service.settings import Settings, is_loopback
@@ -105,13 +106,17 @@ class AccessControl:
             detail = "a foreign Host or Origin; behind a proxy, set HAMW_ALLOWED_HOSTS"
             return JSONResponse({"detail": detail}, 403)
         try:
-            if public or (caller := await self._caller(headers)):
-                scope.setdefault("state", {})["caller"] = None if public else caller
-                return None
+            caller = None if public else await self._caller(headers)
         except Unavailable as error:
             return JSONResponse({"detail": str(error)}, 503, RETRY)
-        detail = "send a valid key as `Authorization: Bearer KEY`"
-        return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
+        if not (public or caller):
+            detail = "send a valid key as `Authorization: Bearer KEY`"
+            return JSONResponse({"detail": detail}, 401, {"WWW-Authenticate": "Bearer"})
+        if caller and not caller.name and is_another_user(scope["client"], scope["server"]):
+            detail = "another user runs this server; they can give you a key with `hamw keys add`"
+            return JSONResponse({"detail": detail}, 403)
+        scope.setdefault("state", {})["caller"] = caller
+        return None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":

@@ -62,3 +62,16 @@ def test_erasure_reaches_an_upload_that_is_still_being_indexed(gallery):
     with pytest.raises(LeaseLost):
         store(gallery, job, 2)
     assert (stored_files(gallery), gallery.videos.page(9, 0)) == ([], ([], 0))
+
+
+@pytest.mark.parametrize(("lease", "is_handed_on"), [(LONG, True), (OVER, False)])
+def test_an_erased_look_waits_a_while_for_the_cameras_next_connection(gallery, lease, is_handed_on):
+    door = NewVideo("door", Source(camera="door"), at(100), 1.0, None)
+    (stored,) = store(gallery, first := gallery.videos.begin_live(door, lease), 7)
+    gallery.erase.mark(stored.persons[0].id, whole_appearance=True)
+    gallery.erase.within(Filter())
+    gallery.videos.forget_unclaimed_looks()
+    second = gallery.videos.begin_live(door, LONG)
+    before, after = (gallery.erased_between(job.original, -3, 10) for job in (first, second))
+    assert [sighting.embedding for sighting in before] == [None]
+    assert [sighting.embedding is not None for sighting in after] == [True] * is_handed_on

@@ -1,11 +1,15 @@
 import json
 import re
+import os
+import socket
 import ssl
 import subprocess
+import sys
 
 import httpx
 import pytest
 
+from service.api import local_users
 from service.settings import Settings, load_settings, scratch_settings
 from tests.support.media import QUERY, add, search
 
@@ -85,6 +89,39 @@ def test_tls(serve, tmp_path):
     trust = ssl.create_default_context(cafile=certificate)
     assert url.scheme == "https"
     assert httpx.get(url.join("/health"), verify=trust, trust_env=False).status_code == 200
+    assert is_healthy(HAMW_PORT=str(url.port), HAMW_TLS_CERTIFICATE=str(certificate))
+
+
+def is_healthy(**settings):
+    check = [sys.executable, "-m", "service.healthcheck"]
+    return not subprocess.run(check, env=os.environ | settings, capture_output=True).returncode
+
+
+def test_the_images_health_check(serve):
+    port = str(serve().base_url.port)
+    assert is_healthy(HAMW_PORT=port)
+    serve.stop()
+    assert not is_healthy(HAMW_PORT=port)
+
+
+@pytest.mark.skipif(not local_users.can_tell(), reason="this system does not say who connects")
+def test_other_users_of_the_machine_need_a_key(serve, monkeypatch):
+    http = serve()
+    assert http.get("/gallery", headers={"X-Forwarded-For": "192.0.2.1"}).status_code == 200
+    monkeypatch.setattr(local_users, "owner", lambda *_: os.geteuid() + 1)
+    refused = http.get("/gallery")
+    assert (refused.status_code, "hamw keys add" in refused.text) == (403, True)
+    assert http.get("/health").status_code == 200
+    assert serve(**KEYS).get("/gallery", headers=bearer("search")).status_code == 200
+
+
+@pytest.mark.skipif(not local_users.can_tell(), reason="this system does not say who connects")
+def test_a_client_that_has_left_does_not_pass_for_root():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        with socket.create_connection(server.getsockname()) as client:
+            ends = client.getsockname(), server.getsockname()
+            assert local_users.owner(*ends) == os.geteuid()
+        assert local_users.is_another_user(*ends)
 
 
 def test_searches_exports_and_erasures_are_audited(serve, tmp_path):

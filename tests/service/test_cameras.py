@@ -78,6 +78,18 @@ def test_a_camera_is_indexed_and_outlives_its_servers_restart(
     )
 
 
+def test_an_erased_person_stays_out_of_the_next_connection(serve, rtsp, tmp_path):
+    swaying = filmed(street((BLUE, 200 + n // 5 % 2 * 3, 100)) for n in range(2 * RATE))
+    with Publisher(f"{rtsp.url}/door", swaying) as door:
+        http = serve(cameras=cameras_file(tmp_path, door=door.url))
+        match = until(lambda: search(http, QUERY))[0]
+        assert http.delete(f"/persons/{match['person_id']}?appearance=true").status_code == 200
+        http.delete("/gallery?camera=door")
+        video = camera(http, "live", connections=2)["video_id"]
+        until(lambda: (http.get(f"/videos/{video}").json()["position"] or 0) > 4)
+        assert search(http, QUERY) == []
+
+
 def test_a_slow_reader_drops_frames_and_keeps_true_times(door, monkeypatch):
     monkeypatch.setattr(streams, "MOST_LAG", 1.2)
     monkeypatch.setattr(streams, "BEHIND", 0.3)
