@@ -40,6 +40,11 @@ def _time(value: Any) -> datetime:
         raise ValueError("expected ISO 8601, such as 2027-01-04T09:30:00+01:00") from None
 
 
+def _without_mark(text: Any) -> Any:
+    """A file that a Windows editor saved may begin with a byte order mark."""
+    return text.removeprefix("\ufeff") if isinstance(text, str) else text
+
+
 def _end(value: Any) -> datetime:
     is_day = re.fullmatch(r"\d{4}-?\d\d-?\d\d", str(value).strip())
     return datetime.combine(_time(value), time.max) if is_day else _time(value)
@@ -78,7 +83,9 @@ Time = Annotated[datetime, BeforeValidator(_time), AfterValidator(_in_range)]
 EndTime = Annotated[datetime, BeforeValidator(_end), AfterValidator(_in_range)]
 Value = Annotated[str, Field(max_length=2000)] | bool | int | FiniteFloat
 Metadata = Annotated[dict[Label, Value], Field(max_length=50)]
-MetadataText = Annotated[Json[Metadata], BeforeValidator(refuse_repeated_keys)]
+MetadataText = Annotated[
+    Json[Metadata], BeforeValidator(refuse_repeated_keys), BeforeValidator(_without_mark)
+]
 # Client generators know a file by this `format`.
 File = Annotated[UploadFile, WithJsonSchema({"type": "string", "format": "binary"})]
 ZONE_RULE = "ISO 8601. Without an offset it is read in the server's HAMW_TIMEZONE."

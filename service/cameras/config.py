@@ -11,6 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, SecretStr, ValidationError, f
 from inference.media.streams import SCHEMES
 
 Name = Annotated[str, Field(pattern=r"^\w([\w .-]*\w)?$", max_length=200)]
+NAME_RULE = "a name has letters and digits, and between them spaces, dots or hyphens"
 
 
 class Camera(BaseModel):
@@ -39,13 +40,16 @@ def load_cameras(path: Path | None) -> dict[str, Camera]:
     if not path:
         return {}
     try:
-        return _File.model_validate(tomllib.loads(path.read_text("utf-8-sig", "replace"))).cameras
+        return _File.model_validate(tomllib.loads(path.read_text("utf-8-sig"))).cameras
     except OSError as error:
         cause = str(error.strerror)
+    except UnicodeDecodeError:
+        cause = "it is not saved as UTF-8"
     except tomllib.TOMLDecodeError as error:
         cause = f"it is not valid TOML ({str(error).rpartition('(')[2]}"
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join("?" if "/" in str(part) else str(part) for part in first["loc"])
-        cause = f"{place}: {first['msg'].removeprefix('Value error, ')}"
+        message = NAME_RULE if first["type"] == "string_pattern_mismatch" else first["msg"]
+        cause = f"{place}: {message.removeprefix('Value error, ')}"
     raise ValueError(f"HAMW_CAMERAS: {path}: {cause}")

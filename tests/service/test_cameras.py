@@ -152,3 +152,11 @@ def test_a_file_from_a_windows_editor_reads_as_a_clean_one(tmp_path):
     cameras = load_cameras(tmp_path / "windows.toml")
     assert [*cameras] == ["Tür"]
     assert cameras == load_cameras(tmp_path / "clean.toml")
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_a_password_is_never_misread(tmp_path, encoding):
+    text = '[cameras.door]\nurl = "rtsp://viewer:pässword@host/stream"\n'
+    (path := tmp_path / "cameras.toml").write_text(text, encoding)
+    with pytest.raises(ValueError, match="not saved as UTF-8"):
+        load_cameras(path)

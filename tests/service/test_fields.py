@@ -120,3 +120,8 @@ def test_footage_that_is_still_being_indexed_is_named(serve, monkeypatch, frames
     add(http := serve(), blank(), camera="yard")
     add_video(http, video(frames[:1]), camera="gate")
     assert codes(answer(http, QUERY, camera=camera)) == expected
+
+
+def test_metadata_from_a_file_that_a_windows_editor_saved(http):
+    (scene,) = add(http, blank(), metadata='\ufeff{\r\n  "tür": "süd"\r\n}\r\n')
+    assert scene["metadata"] == {"tür": "süd"}

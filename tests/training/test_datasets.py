@@ -111,6 +111,32 @@ def test_mot_rows(tmp_path):
         datasets.load("mot", tmp_path)
 
 
+@pytest.mark.parametrize(
+    "line",
+    [
+        "\ufeff1,7,10.5,20,30,80,1,1,0.5\r\n\r\n",
+        "1;7;10,5;20;30;80;1;1;0,5\n;;;;;;;;\n",
+        "1\t7\t10.5\t20\t30\t80\t1\t1\t0.5",
+        '"1","7","10.5","20","30","80","1","1","0.5",,',
+    ],
+)
+def test_mot_rows_as_spreadsheets_save_them(tmp_path, line):
+    put_frames(tmp_path / "site/img1", ["000001"])
+    (labels := tmp_path / "site/gt/gt.txt").parent.mkdir()
+    labels.write_bytes(line.encode())
+    (scene,) = mot.load(tmp_path).scenes
+    assert scene.people == [Person((10.5, 20, 40.5, 100), "site/7", 0.5)]
+    labels.write_bytes(line.replace("20", "nan").encode())
+    with pytest.raises(LabelError, match="line 1: a number is not finite"):
+        mot.load(tmp_path)
+
+
+def test_names_in_another_encoding_are_not_merged(tmp_path):
+    (tmp_path / "labels.json").write_text('{"person_id": "Müller"}', "cp1252")
+    with pytest.raises(LabelError, match="not saved as UTF-8"):
+        datasets.load("coco", tmp_path / "labels.json")
+
+
 def test_folders_of_crops(tmp_path):
     put_frames(tmp_path / "anna/door", ["one"])
     (tmp_path / "anna/._one.jpg").write_text("left by a desktop")

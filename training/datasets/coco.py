@@ -35,7 +35,9 @@ class _Labels(BaseModel):
 def load(labels: Path, images: Path | None = None) -> Dataset:
     """File names are relative to `images`, else to the folder of the JSON file."""
     try:
-        parsed = _Labels.model_validate_json(labels.read_text("utf-8-sig", errors="replace"))
+        parsed = _Labels.model_validate_json(labels.read_text("utf-8-sig"))
+    except UnicodeDecodeError as error:
+        raise LabelError(f"{labels}: it is not saved as UTF-8") from error
     except ValidationError as error:
         first = error.errors()[0]
         where = ".".join(map(str, first["loc"])) or "the file"

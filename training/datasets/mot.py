@@ -1,6 +1,7 @@
 """MOTChallenge sequences: `img1/000001.jpg` and `gt/gt.txt`. Each track is one identity."""
 
 import csv
+import math
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -45,6 +46,16 @@ def _frames(sequence: Path) -> dict[int, Path]:
     return {int(path.stem): path for path in paths}
 
 
+def _numbers(line: str) -> list[float]:
+    """Also as spreadsheets save them: parted by tabs, or by semicolons with decimal commas."""
+    line = line.replace(",", ".").replace(";", ",") if ";" in line else line.replace("\t", ",")
+    (cells,) = csv.reader([line.rstrip(", ")])
+    numbers = [float(cell) for cell in cells]
+    if not all(map(math.isfinite, numbers)):
+        raise ValueError("a number is not finite")
+    return numbers
+
+
 def _rows(sequence: Path, frames: dict[int, Path]) -> Iterator[Row]:
     """The boxes that lie in the picture, clipped to it. Frames may be missing."""
     labels = sequence / "gt/gt.txt"
@@ -52,18 +63,18 @@ def _rows(sequence: Path, frames: dict[int, Path]) -> Iterator[Row]:
     lines = labels.read_text(encoding="utf-8-sig", errors="replace").splitlines()
     if not any(lines):
         raise LabelError(f"{labels}: the file is empty")
-    for number, cells in enumerate(csv.reader(lines), 1):
-        if not "".join(cells).strip():
-            continue
+    for number, line in enumerate(lines, 1):
         try:
-            frame, track, x, y, width, height, *rest = map(float, cells)
+            if not (numbers := _numbers(line)):
+                continue
+            frame, track, x, y, width, height, *rest = numbers
             if not (width > 0 and height > 0):
                 raise ValueError("the box has no area")
             # MOT16 rows end in flag, class, visibility; MOT15 rows in flag and a 3-D position.
             kind, visibility = rest[1:] if len(rest) == 3 else (PEDESTRIAN, 1.0)
             box = clip(corners(x, y, width, height), *size)
             row = Row(int(frame), int(track), box, rest[:1] != [0], int(kind), visibility)
-        except (ValueError, OverflowError) as error:
+        except ValueError as error:
             expected = "expected frame,id,x,y,width,height,..."
             raise LabelError(f"{labels}, line {number}: {error} ({expected})") from error
         if row.frame in frames and has_area(row.box):
