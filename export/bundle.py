@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ import torch
 from safetensors.numpy import load_file
 
 from export.graphs import export_graph, nms_graph
-from export.parity import check_parity
+from export.parity import check_parity, int8_faults
 from export.quantise import Observer
 from inference.bundle import (
     FORMAT,
@@ -71,12 +71,16 @@ class _ObservedRuntime:
     def __init__(self, bundle: Bundle) -> None:
         weights = load_file(bundle.weights)
         self.observers = {name: Observer(bundle.graph(name, "fp32"), weights) for name in GRAPHS}
+        self.calls: dict[str, tuple[Sequence[Any], Any]] = {}  # each graph's strongest answer
 
     def run(self, graph: str, *inputs: Any) -> list[Any]:
-        return self.observers[graph].run(*inputs)
+        outputs = self.observers[graph].run(*inputs)
+        if graph not in self.calls or outputs[0].max() > self.calls[graph][1].max():
+            self.calls[graph] = inputs, outputs[0]
+        return outputs
 
 
-def add_int8(bundle: Bundle, samples: Path) -> None:
+def add_int8(bundle: Bundle, samples: Path, report: Callable[[str], object]) -> None:
     """Quantise, by the ranges that the samples give. They must have people in them."""
     runtime = _ObservedRuntime(bundle)
     pipeline = Pipeline(bundle, runtime)
@@ -90,6 +94,9 @@ def add_int8(bundle: Bundle, samples: Path) -> None:
         bundle.manifest.precisions.append("int8")
         for name, observer in runtime.observers.items():
             _write(observer.quantised(), bundle.graph(name, "int8"))
+        if faults := int8_faults(bundle, runtime.calls):
+            bundle.manifest.precisions.remove("int8")
+            report(f"int8 spoils {', '.join(faults)}, so a CPU will serve this model in fp32")
 
 
 def export(source: Path, out: Path, report: Callable[[str], object] = print) -> Bundle:
@@ -115,7 +122,7 @@ def export(source: Path, out: Path, report: Callable[[str], object] = print) -> 
         report(f"ONNX against PyTorch: lowest cosine {check_parity(bundle):.6f}")
         if (samples := weights.with_name(SAMPLES_FOLDER)).is_dir():
             report("quantising")
-            add_int8(bundle, samples)
+            add_int8(bundle, samples, report)
     except BaseException:
         bundle.weights.unlink()
         raise

@@ -1,5 +1,10 @@
 """The check that a bundle's graphs compute what PyTorch does."""
 
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
 import numpy as np
 
 from inference.bundle import Bundle
@@ -7,6 +12,7 @@ from inference.runtimes import RuntimeChoice, open_runtimes
 from inference.runtimes.base import Runtime
 
 MIN_COSINE = 0.999
+MOST_INT8_ERROR = 0.3  # of the length of a graph's scores or embeddings
 
 
 def _outputs(runtime: Runtime, bundle: Bundle) -> list[np.ndarray]:
@@ -37,3 +43,14 @@ def check_parity(bundle: Bundle) -> float:
     if not lowest >= MIN_COSINE:
         raise ValueError(f"the ONNX graphs disagree with PyTorch: cosine {lowest:.4f}")
     return float(lowest)
+
+
+def int8_faults(bundle: Bundle, calls: Mapping[str, tuple[Sequence[Any], Any]]) -> list[str]:
+    """The graphs that int8 spoils. `calls` has inputs of each, and its first output in fp32."""
+    with TemporaryDirectory() as cache:
+        (runtime,) = open_runtimes(bundle, RuntimeChoice("openvino", "cpu", cache=Path(cache)))
+        errors = {
+            name: np.linalg.norm(runtime.run(name, *inputs)[0] - right) / np.linalg.norm(right)
+            for name, (inputs, right) in calls.items()
+        }
+    return [name for name, error in errors.items() if not error <= MOST_INT8_ERROR]

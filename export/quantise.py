@@ -18,7 +18,7 @@ from onnx import helper, numpy_helper
 Array = NDArray[Any]
 MIN_WEIGHTS = 4096
 # The first layers read pixels, and rounding their edge filters costs more than all others together.
-FLOAT_LAYERS = ("backbone.conv1", "crops.backbone.tokenise")
+FLOAT_LAYERS = ("backbone.conv1", "crops.backbone.conv1", "crops.backbone.tokenise")
 WEIGHT_LEVELS = 63  # seven bits: without VNNI, sums of eight-bit products saturate
 TAIL = 2e-6  # the share of a convolution's inputs that may be clipped at each end
 SMOOTHING = 0.5  # how much of a channel's excess moves from the activations to the weights
@@ -107,8 +107,9 @@ class Observer:
             source, weight = node.input[0] if node.input else "", self.layers.get(node.name)
             outputs = list(node.output)
             # A ReLU's other readers take the rounded tensor too, so that ResNet's shortcuts stay
-            # in int8. A transformer's residual stream keeps its precision.
-            for place, name in enumerate(node.input):
+            # in int8. A transformer's residual stream keeps its precision. So does the input of a
+            # Resize, whose result OpenVINO would add to the pyramid's next level wrongly.
+            for place, name in enumerate(node.input if node.op_type != "Resize" else ()):
                 if name in rounded and (weight is not None or self.seen[name].is_unsigned):
                     node.input[place] = rounded[name]
             if weight is None:

@@ -24,7 +24,8 @@ def test_train_export_reindex_and_serve(site, serve, monkeypatch):
     assert "embedded 1 scenes" in hamw("reindex", *own)
     with hamw_server(site, model=site / "bundle") as server:
         manifest = json.loads((site / "bundle/manifest.json").read_text())
-        assert server.http.get("/health").json()["model"] == manifest["fingerprint"]
+        health = server.http.get("/health").json()
+        assert (health["model"], health["precision"]) == (manifest["fingerprint"], "int8")
         best = search(server.http, QUERY)[0]
         assert best["scene_id"] == scene["id"]
         assert holds(best["box"], BLUE_JACKET[0])
