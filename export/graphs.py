@@ -74,7 +74,8 @@ def _point_at_file(model: onnx.ModelProto, weights: Path) -> None:
 
 def export_graph(network: HAMW, weights: Path, name: str, dtype: torch.dtype) -> onnx.ModelProto:
     """`weights` is the file that `network` was loaded from."""
-    parts = {"propose": ("backbone", "rpn", "stage"), "embed": "crops" if network.crops else ""}
+    embedding = ("crops", "companion", "axes") if network.crops else ""
+    parts = {"propose": ("backbone", "rpn", "stage"), "embed": embedding}
     boxes_only = name.startswith("stage") and network.crops
     stored = {
         key: tensor

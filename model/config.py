@@ -1,7 +1,7 @@
 """What a HAMW network is made of, and the two presets.
 
 A weights file holds its configuration. The defaults here are for files that lack a key, so they
-never change; what ships is the `serving` preset.
+never change.
 """
 
 from dataclasses import dataclass
@@ -24,13 +24,14 @@ class StageConfig:
 
 @dataclass(frozen=True)
 class CropConfig:
-    """A vision transformer under stages 2 and 3 of its own. It embeds and does not detect."""
+    """A backbone under stages 2 and 3 of its own. It embeds and does not detect."""
 
     __pydantic_config__ = NO_OTHER_KEYS
 
-    width: int = 384
+    backbone: Literal["vit", "resnet50"] = "vit"
+    width: int = 384  # this, `layers` and `class_token` are a vision transformer's
     layers: int = 12
-    patch: int = 14
+    patch: int = 14  # a ResNet-50's is 16
     grid: tuple[int, int] = (16, 7)  # rows and columns of patches
     class_token: bool = True
     stages: StageConfig = StageConfig(reduced=256, tokens=32, grown=384)
@@ -40,7 +41,7 @@ class CropConfig:
 class ModelConfig:
     __pydantic_config__ = NO_OTHER_KEYS
 
-    backbone: Literal["resnet50", "pyramid"] = "resnet50"
+    backbone: Literal["resnet50", "pyramid", "pyramid50"] = "resnet50"
     blocks: tuple[int, ...] = (3, 4, 6)
     feature_gain: float = 8.0  # for a ResNet-50 from COCO, whose features are small (mean 0.03)
     # Width and height on the finest map. They double with each coarser one.

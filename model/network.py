@@ -3,10 +3,11 @@
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torchvision.models.resnet import BasicBlock, Bottleneck
 
 from model import companion, rpn
 from model.backbones import Backbone
-from model.backbones.resnet import CutResNet50, PyramidResNet18
+from model.backbones.resnet import CutResNet50, PyramidResNet
 from model.backbones.vit import ViT
 from model.boxes import columns_first, decode, roi_align
 from model.config import ROI_SIZE, CropConfig, ModelConfig
@@ -15,12 +16,22 @@ from model.stage import EMBEDDING, Stage
 DIMENSIONS = 2 * EMBEDDING
 
 
+def scene_backbone(config: ModelConfig) -> Backbone:
+    if config.backbone == "resnet50":
+        return CutResNet50(config.blocks, config.feature_gain)
+    return PyramidResNet(BasicBlock if config.backbone == "pyramid" else Bottleneck, config.blocks)
+
+
 class CropNetwork(nn.Module):
     def __init__(self, crops: CropConfig, config: ModelConfig) -> None:
         super().__init__()
-        self.backbone = ViT(crops)
+        self.backbone: Backbone = (
+            ViT(crops)
+            if crops.backbone == "vit"
+            else CutResNet50(ModelConfig.blocks, config.feature_gain)
+        )
         self.stage2, self.stage3 = (
-            Stage(n, crops.width, crops.stages, config, detects=False) for n in (2, 3)
+            Stage(n, self.backbone.channels, crops.stages, config, detects=False) for n in (2, 3)
         )
 
 
@@ -36,11 +47,7 @@ class HAMW(nn.Module):
     def __init__(self, config: ModelConfig) -> None:
         super().__init__()
         self.config, crops = config, config.crop_network
-        self.backbone: Backbone = (
-            PyramidResNet18(config.blocks)
-            if config.backbone == "pyramid"
-            else CutResNet50(config.blocks, config.feature_gain)
-        )
+        self.backbone = scene_backbone(config)
         channels = self.backbone.channels
         self.rpn = rpn.RPN(channels, self.backbone.strides, config)
         self.stage1, self.stage2, self.stage3 = (

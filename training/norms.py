@@ -19,15 +19,16 @@ def _convolutions(backbone: Backbone) -> list[nn.Conv2d]:
 
 @torch.no_grad()
 def add_norms(backbone: Backbone, images: Tensor) -> None:
-    """On a batch like `images`, the backbone then gives what it gave before."""
+    """To the layers that learn. On a batch like `images`, the backbone gives what it did."""
+    learning = [conv for conv in _convolutions(backbone) if conv.weight.requires_grad]
     outputs: dict[nn.Module, tuple[Tensor, Tensor]] = {}
 
     def measure(conv: nn.Module, _: Any, output: Tensor) -> None:
         outputs[conv] = torch.std_mean(output, (0, 2, 3), correction=0)
 
-    hooks = [conv.register_forward_hook(measure) for conv in _convolutions(backbone)]
+    hooks = [conv.register_forward_hook(measure) for conv in learning]
     backbone(images)
-    for conv, hook in zip(_convolutions(backbone), hooks, strict=True):
+    for conv, hook in zip(learning, hooks, strict=True):
         hook.remove()
         norm = nn.BatchNorm2d(conv.out_channels, device=conv.weight.device)
         norm.weight.copy_(outputs[conv][0])

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import torch
 from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from safetensors.torch import load_file
@@ -36,12 +37,31 @@ def _from_hub(name: str, backbones: Sequence[Backbone]) -> Backbone:
     raise ValueError(f"{name} is not a model that fits this recipe's {kinds}")
 
 
+def _as_crop_network(stored: dict[str, Tensor], own: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Weights that embed with their detector's backbone and stages, renamed for a crop network.
+
+    Its last layers also read the mean of each map, which at first counts for nothing.
+    """
+    renamed = {}
+    for name, tensor in stored.items():
+        if (start := own.get(f"crops.{name}")) is None:
+            continue
+        if ".embed." in name and tensor.dim() and tensor.shape[-1] < start.shape[-1]:
+            rest = start[..., tensor.shape[-1] :] * (tensor.dim() == 1)
+            tensor = torch.cat([tensor.float(), rest], -1)
+        renamed[f"crops.{name}"] = tensor
+    return renamed
+
+
 def _fitting(network: HAMW, path: Path) -> dict[str, Tensor]:
     try:
         stored = load_file(path)
     except (SafetensorError, OSError) as error:
         raise ValueError(f"start: {path} is not a safetensors file: {error}") from error
-    shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
+    own, crops = network.state_dict(), network.config.crop_network
+    if crops and crops.backbone == "resnet50":
+        stored = _as_crop_network(stored, own) | stored
+    shapes = {name: tensor.shape for name, tensor in own.items()}
     fitting = {name: tensor for name, tensor in stored.items() if shapes.get(name) == tensor.shape}
     if not fitting:
         raise ValueError(f"start: {path} holds no weights of this network")

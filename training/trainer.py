@@ -71,11 +71,11 @@ class Trainer:
         recipe, device = batches.recipe, cluster.device
         self.recipe, self.schedule, self.cluster = recipe, recipe.schedule, cluster
         self.precision = _precision(self.schedule.precision, device)
-        if self.schedule.backbone_norms:
-            add_norms(network.to(device).backbone, batches[0].scenes.to(device))
         for backbone in network.backbones:
             for layer in backbone.layers()[: self.schedule.frozen_layers + 1]:
                 layer.requires_grad_(False)
+        if self.schedule.backbone_norms:
+            add_norms(network.to(device).backbone, batches[0].scenes.to(device))
         identities = len(batches.corpus.numbers)
         self.objective = Objective(network, identities, recipe, teachers).to(device).train()
         network.to(memory_format=torch.channels_last)

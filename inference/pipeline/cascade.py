@@ -17,7 +17,7 @@ from PIL import Image
 from inference.bundle import Bundle
 from inference.media.images import Box
 from inference.pipeline.nms import Nms
-from inference.pipeline.people import Floats, People
+from inference.pipeline.people import Detected, Floats, People
 from inference.pipeline.preparation import (
     Pixels,
     PreparedScene,
@@ -25,6 +25,7 @@ from inference.pipeline.preparation import (
     prepare_crop,
     prepare_scene,
 )
+from inference.pipeline.tiles import MOST_SPECKS, SPECK, sizes_of
 from inference.runtimes.base import Runtime, buckets
 
 SMALLEST_BOX = 2  # pixels of the network's input
@@ -68,7 +69,7 @@ class Pipeline:
         ]
         return np.concatenate([np.empty((0, self.manifest.dimensions), np.float32), *parts])
 
-    def detect(self, scenes: Sequence[PreparedScene]) -> list[People]:
+    def detect(self, scenes: Sequence[PreparedScene]) -> list[Detected]:
         """Find the people in scenes of one shape. Only a one-step model embeds them too."""
         cascade = self.cascade
         scores, boxes, *maps = self._run("propose", np.stack([scene.pixels for scene in scenes]))
@@ -82,6 +83,7 @@ class Pipeline:
             )
             for scene, s, b in zip(scenes, scores, boxes, strict=True)
         ]
+        specks = [self._specks(people) for people in found]
         for stage, (floor, overlap) in enumerate(
             zip(cascade.stage_floors, cascade.stage_nms, strict=True)
         ):
@@ -90,7 +92,14 @@ class Pipeline:
                 self._select(p, scene, floor, overlap)
                 for p, scene in zip(refined, scenes, strict=True)
             ]
-        return [self._finish(people, scene) for people, scene in zip(found, scenes, strict=True)]
+        return [
+            Detected(**vars(self._finish(people, scene)), specks=boxes / scene.scale)
+            for people, scene, boxes in zip(found, scenes, specks, strict=True)
+        ]
+
+    def _specks(self, proposals: People) -> Floats:
+        small = proposals[sizes_of(proposals.boxes) < SPECK]
+        return small.boxes[self.nms(small.boxes, small.scores, 0.1, MOST_SPECKS)]
 
     def warm_up(self) -> None:
         """Run the usual shapes once, so that no request waits for kernels or CUDA graphs."""

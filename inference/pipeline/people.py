@@ -21,6 +21,11 @@ class People:
         return People(self.boxes[rows], self.scores[rows], self.embeddings[rows])
 
 
+@dataclass(frozen=True)
+class Detected(People):
+    specks: Floats  # boxes that may hold somebody too small for this look, the likeliest first
+
+
 def overlaps(first: ArrayLike, second: ArrayLike) -> NDArray[Any]:
     """IoU of every pair: (N, M)."""
     a, b = np.reshape(first, (-1, 1, 4)), np.reshape(second, (1, -1, 4))

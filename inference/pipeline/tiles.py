@@ -1,4 +1,4 @@
-"""A closer look at a scene whose people came out too small: overlapping tiles at a larger scale."""
+"""A closer look at a scene whose people came out too small: tiles at a larger scale."""
 
 import math
 from collections.abc import Sequence
@@ -8,14 +8,24 @@ from itertools import product
 import numpy as np
 
 from inference.pipeline.nms import Nms
-from inference.pipeline.people import People
+from inference.pipeline.people import Floats, People
 
 Window = tuple[int, int, int, int]
-OVERLAP = 128  # pixels of the network's input: anybody smaller lies whole in some tile
+# Lengths are in pixels of the network's input.
+OVERLAP = 128  # anybody smaller lies whole in some tile
 EDGE = 2
 FEWEST_PEOPLE = 3  # so that a stray detection in an empty scene costs nothing more
-SMALL_PERSON = 44  # pixels of the network's input
+SMALL_PERSON = 44
 MOST_ZOOM = 4
+# A speck is a proposal too small to judge. In a scene that was shrunk further than SPECK_SCALE,
+# it may be somebody large enough to search for.
+SPECK, MOST_SPECKS, SPECK_SCALE = 30, 12, 0.45
+SPECK_ZOOM, SPECK_TILE = 3, (96, 160)
+
+
+def sizes_of(boxes: Floats) -> Floats:
+    sizes: Floats = (boxes[:, 2:] - boxes[:, :2]).max(1)
+    return sizes
 
 
 def are_small(people: People, scale: float) -> bool:
@@ -27,30 +37,44 @@ def are_small(people: People, scale: float) -> bool:
 class Tiling:
     size: tuple[int, int]  # the scene's width and height
     scale: float
-    side: int  # the most that a scaled tile may measure
+    windows: list[Window]  # all of one size, so that they batch
+    largest: float  # in the scene's pixels: whoever is larger is left to the look before
 
-    def _spans(self, length: int) -> list[tuple[int, int]]:
-        overlap = min(OVERLAP, self.side / 2) / self.scale
-        count = max(1, math.ceil((length - overlap) / (self.side / self.scale - overlap)))
-        span = min(length, int((length + (count - 1) * overlap) / count))
-        starts = np.linspace(0, length - span, count).round().astype(int).tolist()
-        return [(start, start + span) for start in starts]
+    @classmethod
+    def all_over(cls, size: tuple[int, int], scale: float, side: int) -> "Tiling":
+        """`side` is the most that a scaled tile may measure."""
+        overlap = min(OVERLAP, side / 2) / scale
 
-    @property
-    def windows(self) -> list[Window]:
-        """All of one size, so that they batch."""
-        return [(x1, y1, x2, y2) for (x1, x2), (y1, y2) in product(*map(self._spans, self.size))]
+        def spans(length: int) -> list[tuple[int, int]]:
+            count = max(1, math.ceil((length - overlap) / (side / scale - overlap)))
+            span = min(length, int((length + (count - 1) * overlap) / count))
+            starts = np.linspace(0, length - span, count).round().astype(int).tolist()
+            return [(start, start + span) for start in starts]
+
+        windows = [(x1, y1, x2, y2) for (x1, x2), (y1, y2) in product(*map(spans, size))]
+        return cls(size, scale, windows, 0.75 * overlap)
+
+    @classmethod
+    def around(cls, size: tuple[int, int], first_scale: float, specks: Floats) -> "Tiling":
+        scale = min(1.0, SPECK_ZOOM * first_scale)
+        sides = np.minimum(np.divide(SPECK_TILE, scale).astype(int), size)
+        corners = ((specks[:, :2] + specks[:, 2:] - sides) / 2).clip(0, size - sides).astype(int)
+        windows = np.hstack([corners, corners + sides]).tolist()
+        return cls(size, scale, [*map(tuple, windows)], SPECK / first_scale)
 
     def merge(self, before: People, tiles: Sequence[People], nms: Nms, overlap: float) -> People:
-        """Those whom a tile saw whole, and from the look before those too large for that."""
-        sizes = (before.boxes[:, 2:] - before.boxes[:, :2]).max(1)
-        parts = [before[sizes * self.scale >= 0.75 * min(OVERLAP, self.side / 2)]]
+        """Those whom a tile saw whole, and from the look before those whom none could."""
+        room = (before.boxes[:, None] - np.array(self.windows)) * (1, 1, -1, -1)
+        is_seen = (room >= 0).all(2).any(1) & (sizes_of(before.boxes) < self.largest)
+        parts = [before[~is_seen]]
         for window, people in zip(self.windows, tiles, strict=True):
             boxes = people.boxes + np.array(window[:2] * 2, np.float32)
             inner = np.array(window) != (0, 0, *self.size)
             cut = (inner & (np.abs(boxes - window) * self.scale < EDGE)).any(1)
             parts.append(People(boxes, people.scores, people.embeddings)[~cut])
         joined = People(
-            *(np.concatenate([getattr(p, name) for p in parts]) for name in vars(before))
+            np.concatenate([part.boxes for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+            np.concatenate([part.embeddings for part in parts]),
         )
         return joined[nms(joined.boxes, joined.scores, overlap)]

@@ -12,9 +12,9 @@ from PIL import Image
 from inference.bundle import Bundle
 from inference.media.images import Box, boxes_of
 from inference.pipeline.cascade import Pipeline
-from inference.pipeline.people import Floats, People
+from inference.pipeline.people import Detected, Floats, People
 from inference.pipeline.preparation import Pixels, PreparedScene, fitting_scale
-from inference.pipeline.tiles import MOST_ZOOM, Tiling, are_small
+from inference.pipeline.tiles import MOST_ZOOM, SPECK_SCALE, Tiling, are_small
 from inference.runtimes.base import Runtime
 from inference.scheduling.batching import BatchQueue
 from inference.scheduling.priority import PriorityLock, SharedRuntime
@@ -40,7 +40,7 @@ class ModelQueues:
     def __init__(self, pipelines: list[Pipeline], patience: float) -> None:
         self.pipelines, self.host = pipelines, pipelines[0]
         size = self.host.capacity.scenes
-        self.scenes: BatchQueue[PreparedScene, People] = BatchQueue(
+        self.scenes: BatchQueue[PreparedScene, Detected] = BatchQueue(
             [p.detect for p in pipelines], size, patience
         )
         self.crops = BatchQueue([partial(_embed_groups, p) for p in pipelines], size, patience)
@@ -49,17 +49,25 @@ class ModelQueues:
     def detect(self, image: Image.Image) -> People:
         settings = self.host.manifest.preprocessing
         scale = fitting_scale(image, settings)
-        people = self._submit(image, scale).result()
-        closest = min(1.0, scale * MOST_ZOOM) if settings.closer_look else scale
+        first = self._submit(image, scale).result()
+        people: People = first
+        if not settings.closer_look:
+            return people
+        if scale < SPECK_SCALE and len(first.specks) and not are_small(people, scale):
+            return self._look_closer(image, people, Tiling.around(image.size, scale, first.specks))
+        closest = min(1.0, scale * MOST_ZOOM)
         while scale < 0.8 * closest and are_small(people, scale):
             scale = min(2 * scale, closest)
-            tiling = Tiling(image.size, scale, min(settings.scene_size))
-            tiles = [self._submit(image.crop(window), scale) for window in tiling.windows]
-            found = [tile.result() for tile in tiles]
-            people = tiling.merge(people, found, self.host.nms, self.host.cascade.stage_nms[-1])
+            tiling = Tiling.all_over(image.size, scale, min(settings.scene_size))
+            people = self._look_closer(image, people, tiling)
         return people
 
-    def _submit(self, image: Image.Image, scale: float) -> Future[People]:
+    def _look_closer(self, image: Image.Image, people: People, tiling: Tiling) -> People:
+        tiles = [self._submit(image.crop(window), tiling.scale) for window in tiling.windows]
+        found = [tile.result() for tile in tiles]
+        return tiling.merge(people, found, self.host.nms, self.host.cascade.stage_nms[-1])
+
+    def _submit(self, image: Image.Image, scale: float) -> Future[Detected]:
         scene = self.host.prepare(image, scale)
         return self.scenes.submit(scene, scene.pixels.shape)
 

@@ -64,21 +64,33 @@ class CutResNet50(_ResNet):
         return [self._layer_maps(images)[-1] * self.gain]
 
 
-class PyramidResNet18(_ResNet):
-    """ResNet-18 under a feature pyramid. The sides of an image are multiples of 32."""
+class PyramidResNet(_ResNet):
+    """A ResNet under a feature pyramid. The sides of an image are multiples of 32.
+
+    Where it ends at layer3, that map is pooled to make the coarsest level.
+    """
 
     channels, strides = 128, (8, 16, 32)
     POOLINGS = 3  # each lets a cell see 128 pixels more, so that it spans a frame-filling person
 
-    def __init__(self, blocks: tuple[int, ...]) -> None:
-        super().__init__(BasicBlock, (*blocks, 1)[:4])
+    def __init__(self, block: type[BasicBlock | Bottleneck], blocks: tuple[int, ...]) -> None:
+        super().__init__(block, blocks)
         width = self.channels
-        self.narrow = nn.ModuleList(nn.Conv2d(inputs, width, 1) for inputs in (128, 256, 512))
+        wide = (block.expansion * 64 * 2 ** min(layer, len(blocks) - 1) for layer in (1, 2, 3))
+        self.narrow = nn.ModuleList(nn.Conv2d(inputs, width, 1) for inputs in wide)
         self.context = nn.Conv2d((1 + self.POOLINGS) * width, width, 1)
         self.smooth = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in self.strides)
+        for conv in (*self.narrow, self.context, *self.smooth):
+            weight, bias = conv.parameters()
+            # The maps of a ResNet-50 from COCO are small, and the pyramid's should start near 1.
+            faint = block is Bottleneck and conv in self.narrow
+            nn.init.normal_(weight, std=(8.0 if faint else 1.4) / weight[0].numel() ** 0.5)
+            nn.init.zeros_(bias)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         wide = self._layer_maps(images)[1:]
+        if len(wide) < len(self.strides):
+            wide.append(F.max_pool2d(wide[-1], 2))
         *finer, top = (conv(x) for conv, x in zip(self.narrow, wide, strict=True))
         pooled = [top.relu()]
         for _ in range(self.POOLINGS):
