@@ -9,6 +9,7 @@ from inference.media.images import decode
 from inference.pipeline.people import overlaps
 from service.bench.scenes import LAWN, mosaic
 from tests.support.media import BLUE_JACKET, holds
+from tests.support.street import BLUE, GROUND
 from training.datasets import mot
 
 
@@ -31,6 +32,14 @@ def test_boxes_are_in_pixels_of_the_original(engine, frames, scale):
 def test_a_person_who_fills_the_picture_is_found(engine, frames):
     (box,) = engine.bulk.detect(frames[0].crop((590, 266, 686, 404)).resize((660, 950))).boxes
     assert box[3] - box[1] > 700
+
+
+@pytest.mark.parametrize(("height", "x"), [(60, 2500), (80, 0), (120, 3790)])
+def test_a_lone_small_person_in_a_4k_frame_is_found(engine, height, x):
+    image, width = Image.new("RGB", (3840, 2160), GROUND), height * BLUE.width // BLUE.height
+    image.paste(BLUE.resize((width, height)), (x, 700))
+    (box,) = engine.bulk.detect(image).boxes
+    assert overlaps(box, (x, 700, x + width, 700 + height)) >= 0.5
 
 
 def test_a_crowd_of_150_loses_nobody_to_a_cap(engine, footage):

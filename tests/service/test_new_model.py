@@ -6,6 +6,8 @@ person 1 was erased: the paint covers nearly all of person 2, a part of 3, and n
 """
 
 import json
+import shutil
+import subprocess
 import tarfile
 import threading
 from pathlib import Path
@@ -13,10 +15,11 @@ from pathlib import Path
 import pytest
 
 from service.ingest import reembedding
-from tests.support import until
+from tests.support import ROOT, until
 from tests.support.commands import hamw
-from tests.support.media import QUERY, add, finished, reembedded, search
+from tests.support.media import BLUE_JACKET, FRAMES, QUERY, add, finished, holds, reembedded, search
 from tests.support.scenes import renamed_bundle
+from tests.support.servers import hamw_server
 
 
 @pytest.fixture
@@ -53,6 +56,20 @@ def test_a_gallery_of_format_1_opens_whole_with_its_own_model(serve, old, tmp_pa
     assert holds_all(http.get("/gallery").json()["scenes"][1:], old["scenes"])
     assert holds_all(http.get("/videos").json()["videos"][1:], old["videos"])
     assert set(people(old)) < {m["person_id"] for m in search(http, person_id=2, top_k=99)}
+
+
+def test_a_bundle_of_format_1_serves_the_gallery_that_it_made(old, tmp_path):
+    released = ["git", "-C", ROOT, "archive", "-o", tmp_path / "b.tar", "1ab5be4:model/shipped"]
+    if subprocess.run(released, capture_output=True).returncode:
+        pytest.skip("this copy has no history")
+    shutil.unpack_archive(tmp_path / "b.tar", tmp_path / "bundle")
+    (tmp_path / "backup").rename(tmp_path / "data")
+    with hamw_server(tmp_path, model=tmp_path / "bundle") as server:
+        assert server.http.get("/health").json()["model"] == old["model"]
+        (scene,) = add(server.http, FRAMES[-1], camera="new")
+        (best,) = search(server.http, QUERY, camera="new", top_k=1)
+        assert best["scene_id"] == scene["id"]
+        assert holds(best["box"], BLUE_JACKET[-1])
 
 
 @pytest.mark.parametrize("folder", ["gallery", "restored"])

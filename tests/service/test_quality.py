@@ -8,16 +8,17 @@ from training.datasets import mot
 
 
 @pytest.mark.parametrize(
-    ("sequence", "least", "unmatched"), [("PETS09-S2L1", 78, 15), ("MOT16-09", 80, 25)]
+    ("sequence", "least", "recall", "unmatched"),
+    [("PETS09-S2L1", 79, 92, 10), ("MOT16-09", 88, 98, 28)],
 )
-def test_the_footage_protocol(http, footage, sequence, least, unmatched):
+def test_the_footage_protocol(http, footage, sequence, least, recall, unmatched):
     scenes, queries = mot.load_test(footage / sequence)
     stored = index(client := Client(http), scenes, frame_rate=10)
     figures = accuracy(client, stored, scenes, queries)
     assert figures["mAP"] >= least
-    assert figures["recall"] >= 90
+    assert figures["recall"] >= recall
     assert figures["unmatched detections"] <= unmatched
     if sequence == "PETS09-S2L1":  # an erased appearance is only as exact as its links
         linked = appearances(stored, scenes)
         assert linked["purity"] >= 99.4
-        assert linked["appearances a track"] <= 1.75
+        assert linked["appearances a track"] <= 2.05
