@@ -204,9 +204,7 @@ class Follower:
         company = _near(boxes, boxes)
         is_only = (near.sum(0) == 1) & ((near.sum(1) == 1) & (company.sum(1) == 1))[:, None]
         has_stayed = before >= UNMOVED
-        has_stayed &= ~(company & ~has_stayed.any(1)).any(
-            1, keepdims=True
-        )  # and so has their company
+        has_stayed &= ~(company & ~has_stayed.any(1)).any(1, keepdims=True)  # their company too
         is_sure = (now >= SAME) & (is_only & is_clear | has_stayed)
         is_sure &= (is_sure.sum(0) == 1) & (is_sure.sum(1, keepdims=True) == 1)
         return [asked[row.argmax()] if row.any() else None for row in is_sure]

@@ -1,4 +1,4 @@
-"""A closer look at a scene whose people came out too small: tiles at a larger scale."""
+"""Second looks at a scene: in tiles for people who came out too small, from afar for too large."""
 
 import math
 from collections.abc import Sequence
@@ -21,6 +21,7 @@ MOST_ZOOM = 4
 # it may be somebody large enough to search for.
 SPECK, MOST_SPECKS, SPECK_SCALE = 30, 12, 0.45
 SPECK_ZOOM, SPECK_TILE = 3, (96, 160)
+LARGE_PERSON, FROM_AFAR = 400, 224  # the second is the scene's long side
 
 
 def sizes_of(boxes: Floats) -> Floats:
@@ -31,6 +32,22 @@ def sizes_of(boxes: Floats) -> Floats:
 def are_small(people: People, scale: float) -> bool:
     heights = (people.boxes[:, 3] - people.boxes[:, 1]) * scale
     return len(heights) >= FEWEST_PEOPLE and float(np.median(heights)) < SMALL_PERSON
+
+
+def may_be_filled(size: tuple[int, int], people: People, scale: float) -> bool:
+    """Whether it could be a portrait of somebody too large for a look at that scale."""
+    is_upright, is_empty = size[1] >= size[0], len(people.boxes) < FEWEST_PEOPLE
+    return size[1] * scale > LARGE_PERSON and (is_upright or is_empty)
+
+
+def joined(parts: Sequence[People], nms: Nms, overlap: float) -> People:
+    """Whoever is in several parts, once."""
+    everybody = People(
+        np.concatenate([part.boxes for part in parts]),
+        np.concatenate([part.scores for part in parts]),
+        np.concatenate([part.embeddings for part in parts]),
+    )
+    return everybody[nms(everybody.boxes, everybody.scores, overlap)]
 
 
 @dataclass(frozen=True)
@@ -72,9 +89,4 @@ class Tiling:
             inner = np.array(window) != (0, 0, *self.size)
             cut = (inner & (np.abs(boxes - window) * self.scale < EDGE)).any(1)
             parts.append(People(boxes, people.scores, people.embeddings)[~cut])
-        joined = People(
-            np.concatenate([part.boxes for part in parts]),
-            np.concatenate([part.scores for part in parts]),
-            np.concatenate([part.embeddings for part in parts]),
-        )
-        return joined[nms(joined.boxes, joined.scores, overlap)]
+        return joined(parts, nms, overlap)

@@ -11,10 +11,11 @@ from PIL import Image
 
 from inference.bundle import Bundle
 from inference.media.images import Box, boxes_of
+from inference.pipeline import tiles
 from inference.pipeline.cascade import Pipeline
 from inference.pipeline.people import Detected, Floats, People
 from inference.pipeline.preparation import Pixels, PreparedScene, fitting_scale
-from inference.pipeline.tiles import MOST_ZOOM, SPECK_SCALE, Tiling, are_small
+from inference.pipeline.tiles import Tiling
 from inference.runtimes.base import Runtime
 from inference.scheduling.batching import BatchQueue
 from inference.scheduling.priority import PriorityLock, SharedRuntime
@@ -53,18 +54,22 @@ class ModelQueues:
         people: People = first
         if not settings.closer_look:
             return people
-        if scale < SPECK_SCALE and len(first.specks) and not are_small(people, scale):
+        if tiles.may_be_filled(image.size, people, scale):
+            afar = self._submit(image, tiles.FROM_AFAR / max(image.size)).result()
+            large = afar[tiles.sizes_of(afar.boxes) * scale > tiles.LARGE_PERSON]
+            people = tiles.joined([people, large], self.host.nms, self.host.cascade.stage_nms[-1])
+        if scale < tiles.SPECK_SCALE and len(first.specks) and not tiles.are_small(people, scale):
             return self._look_closer(image, people, Tiling.around(image.size, scale, first.specks))
-        closest = min(1.0, scale * MOST_ZOOM)
-        while scale < 0.8 * closest and are_small(people, scale):
+        closest = min(1.0, scale * tiles.MOST_ZOOM)
+        while scale < 0.8 * closest and tiles.are_small(people, scale):
             scale = min(2 * scale, closest)
             tiling = Tiling.all_over(image.size, scale, min(settings.scene_size))
             people = self._look_closer(image, people, tiling)
         return people
 
     def _look_closer(self, image: Image.Image, people: People, tiling: Tiling) -> People:
-        tiles = [self._submit(image.crop(window), tiling.scale) for window in tiling.windows]
-        found = [tile.result() for tile in tiles]
+        looks = [self._submit(image.crop(window), tiling.scale) for window in tiling.windows]
+        found = [look.result() for look in looks]
         return tiling.merge(people, found, self.host.nms, self.host.cascade.stage_nms[-1])
 
     def _submit(self, image: Image.Image, scale: float) -> Future[Detected]:

@@ -29,9 +29,10 @@ def test_boxes_are_in_pixels_of_the_original(engine, frames, scale):
     assert sum(holds(box / scale, BLUE_JACKET[0]) for box in engine.bulk.detect(image).boxes) == 1
 
 
-def test_a_person_who_fills_the_picture_is_found(engine, frames):
-    (box,) = engine.bulk.detect(frames[0].crop((590, 266, 686, 404)).resize((660, 950))).boxes
-    assert box[3] - box[1] > 700
+@pytest.mark.parametrize("part", [(590, 266, 686, 404), (608, 270, 665, 346)])
+def test_a_person_who_fills_the_picture_is_found_whole_or_from_the_waist_up(engine, frames, part):
+    (box,) = engine.bulk.detect(frames[0].crop(part).resize((1200, 1600))).boxes
+    assert box[3] - box[1] > 1200
 
 
 @pytest.mark.parametrize(("height", "x"), [(60, 2500), (80, 0), (120, 3790)])
