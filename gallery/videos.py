@@ -127,7 +127,7 @@ class Videos:
     def begin_live(self, new: NewVideo, lease_length: timedelta) -> Job:
         """A connection to the camera of that name. Whoever was reading it can store no more."""
         earlier = videos.c.live & (videos.c.name == new.name)
-        self._end_live(earlier)
+        self.end(earlier, "done")
         original, token = secrets.token_bytes(32), secrets.token_hex(8)
         values = {
             "state": "running",
@@ -142,11 +142,9 @@ class Videos:
         return job
 
     def end_live(self, video_id: int) -> None:
-        self._end_live(videos.c.id == video_id)
-
-    def _end_live(self, which: queries.Condition) -> None:
-        self.end(videos.c.live & which, "done")
-        self.forget(videos.c.live & which)
+        connection = videos.c.live & (videos.c.id == video_id)
+        self.end(connection, "done")
+        self.forget(connection)
 
     def forget_unclaimed_looks(self) -> None:
         """Those that wait for a camera's next connection do so until the last one's lease ends."""
