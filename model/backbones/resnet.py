@@ -71,7 +71,7 @@ class PyramidResNet(_ResNet):
     """
 
     channels, strides = 128, (8, 16, 32)
-    POOLINGS = 3  # each lets a cell see 128 pixels more, so that it spans a frame-filling person
+    POOLINGS = 3  # each lets a cell see 128 pixels more
 
     def __init__(self, block: type[BasicBlock | Bottleneck], blocks: tuple[int, ...]) -> None:
         super().__init__(block, blocks)
