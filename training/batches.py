@@ -25,6 +25,7 @@ class Batch(NamedTuple):
     targets: Targets
     crops: Tensor  # (N, H, W, 3) bytes: the named, then strangers
     identities: Tensor  # of the named
+    rows: Tensor  # of the crops, in Corpus.rows
     invented: int  # how many of the last crops are to become other people
 
     def to(self, device: torch.device) -> "Batch":
@@ -32,9 +33,8 @@ class Batch(NamedTuple):
             return tensor.to(device, non_blocking=True)
 
         targets = Targets(*map(moved, self.targets))
-        return Batch(
-            moved(self.scenes), targets, moved(self.crops), moved(self.identities), self.invented
-        )
+        crops, identities, rows = map(moved, (self.crops, self.identities, self.rows))
+        return Batch(moved(self.scenes), targets, crops, identities, rows, self.invented)
 
 
 def draw_crops(group: list[Crop], count: int, random: Random) -> list[Crop]:
@@ -66,21 +66,19 @@ class BatchSource(torch.utils.data.Dataset[Batch]):
 
         groups = self._groups(settings.identities, random)
         named = [c for group in groups for c in draw_crops(group, settings.crops_each, random)]
-        count = round(settings.strangers * REAL_STRANGERS) if corpus.strangers else 0
+        once = self.recipe.teachers.once  # then no teacher is there to describe invented people
+        count = round(settings.strangers * (1 if once else REAL_STRANGERS) * bool(corpus.strangers))
         strangers = random.choices(corpus.strangers, k=count)
-        invented = [random.choice(g) for g in self._groups(settings.strangers - count, random)]
-        crops = augment.augmented_crops(
-            [*named, *strangers, *invented],
-            corpus.cutouts,
-            random,
-            settings.augment,
-            self.recipe.model.crop_size,
-        )
+        models = self._groups(0 if once else settings.strangers - count, random)
+        invented = [random.choice(group) for group in models]
+        drawn, size = [*named, *strangers, *invented], self.recipe.model.crop_size
+        crops = augment.augmented_crops(drawn, corpus.cutouts, random, settings.augment, size)
         return Batch(
             stacked([canvas.image for canvas in canvases], 32),  # the coarsest stride of any map
             scenes.targets_of(canvases, corpus),
             stacked(crops),
             torch.tensor([corpus.number(crop.identity) for crop in named], dtype=torch.long),
+            torch.tensor([corpus.rows[crop] for crop in drawn], dtype=torch.long),
             len(invented),
         )
 

@@ -86,6 +86,7 @@ class HighFrequency(Section):
 class TeacherFiles(Section):
     crops: list[Path] = []  # weights files, whose embeddings are learned
     crop_weight: NonNegativeFloat = 10.0
+    once: bool = False  # they see each crop before training, and not each changed crop during it
     scenes: str | None = None  # a ResNet-50 on the hub, whose maps are learned
     scene_weight: NonNegativeFloat = 4.0
 

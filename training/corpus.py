@@ -1,8 +1,10 @@
 """A recipe's data sets as one: numbered identities, and some of them held out."""
 
+import math
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from training import datasets
@@ -11,6 +13,7 @@ from training.datasets.records import Crop, Dataset, LabelledScene, Person
 
 UNLABELLED = -1
 MIN_CROP_HEIGHT, MIN_CROP_VISIBILITY = 40, 0.6
+MOST_FROM_SCENES = 16  # crops of one person; neighbouring frames teach the same
 
 
 def _makes_a_crop(person: Person) -> bool:
@@ -48,6 +51,12 @@ class Corpus:
     cutouts: list[Path] = field(default_factory=list)
     numbers: dict[str, int] = field(default_factory=dict)
 
+    @cached_property
+    def rows(self) -> dict[Crop, int]:
+        """A number for every crop that a batch can hold."""
+        every = dict.fromkeys(crop for group in (*self.crops, self.strangers) for crop in group)
+        return {crop: row for row, crop in enumerate(every)}
+
     def number(self, identity: str | None) -> int:
         return self.numbers.get(identity or "", UNLABELLED)
 
@@ -59,8 +68,10 @@ class Corpus:
             return zlib.crc32(identity.encode()) % 1000 < holdout * 1000
 
         for identity, crops in crops_by_identity(dataset).items():
+            stride = math.ceil(len(crops) / MOST_FROM_SCENES) if crops[-1].box else 1
             group = [
-                replace(c, identity=qualified(identity), camera=qualified(c.camera)) for c in crops
+                replace(crop, identity=qualified(identity), camera=qualified(crop.camera))
+                for crop in crops[::stride]
             ]
             if is_held_out(identity):
                 self.held_out.append(group)

@@ -24,12 +24,12 @@ CROPS_AT_ONCE, MOST_SCORED = 64, 3000
 
 
 @torch.inference_mode()
-def _embed(network: HAMW, crops: list[Crop]) -> Floats:
+def embed_crops(network: HAMW, crops: list[Crop]) -> Floats:
     parts, device = [torch.empty(0, DIMENSIONS)], next(network.parameters()).device
     for start in range(0, len(crops), CROPS_AT_ONCE):
         some = crops[start : start + CROPS_AT_ONCE]
         pixels = stacked([augment.cut(crop, network.config.crop_size) for crop in some])
-        parts.append(network.embed(pixels.to(device)).cpu())
+        parts.append(network.embed(pixels.to(device)).float().cpu())
     return torch.cat(parts).numpy()
 
 
@@ -41,7 +41,7 @@ def _report_held_out(network: HAMW, corpus: Corpus, console: Console) -> None:
             sets.setdefault(group[0].identity.partition("/")[0], []).extend(group)
     for number, every in sets.items():
         crops = every[:MOST_SCORED]
-        embeddings = _embed(network, crops)
+        embeddings = embed_crops(network, crops)
         rankings = rank_crops(crops, crops, embeddings @ embeddings.T)
         console.print(f"held out of data[{number}]: {summarise(rankings)}")
 
@@ -73,7 +73,7 @@ def hand_over(network: HAMW, corpus: Corpus, out: Path, console: Console) -> Non
     _write_samples(corpus, network.config.crop_size, out / SAMPLES_FOLDER)
     crops = choose_crops(corpus.held_out)
     with console.status(f"calibrating on {len(corpus.held_out)} held-out identities"):
-        embeddings = _embed(network, crops)
+        embeddings = embed_crops(network, crops)
         _report_held_out(network, corpus, console)
     (out / CALIBRATION_FILE).unlink(missing_ok=True)
     try:

@@ -1,5 +1,6 @@
 """One training step's forward pass: the cascade on scenes, the crop path, and every loss."""
 
+from collections.abc import Iterable
 from typing import NamedTuple, cast
 
 import torch
@@ -11,7 +12,9 @@ from training import looks
 from training.batches import Batch
 from training.cascade import run_cascade
 from training.config import Recipe
-from training.losses.distillation import CropTeachers, SceneTeacher
+from training.corpus import Corpus
+from training.lessons import Lessons
+from training.losses.distillation import CropTeachers, SceneTeacher, imitation_losses
 from training.losses.reid import ReidLoss, Sightings, Views
 from training.start import Teachers
 
@@ -23,21 +26,34 @@ class Step(NamedTuple):
 
 
 class Objective(nn.Module):
-    def __init__(self, network: HAMW, identities: int, recipe: Recipe, teachers: Teachers) -> None:
+    def __init__(self, network: HAMW, corpus: Corpus, recipe: Recipe, teachers: Teachers) -> None:
         super().__init__()
         self.network, self.recipe = network, recipe
-        self.reid = nn.ModuleDict()
+        self.reid, identities = nn.ModuleDict(), len(corpus.numbers)
         for number, stage in enumerate(network.embedding_stages, 2):
             high_frequency = number in recipe.high_frequency.stages
             self.reid[f"stage{number}"] = ReidLoss(stage, identities, recipe, high_frequency)
-        self.crop_teachers = CropTeachers(teachers.crops) if teachers.crops else None
+        self.crop_teachers: CropTeachers | Lessons | None = None
+        if teachers.crops and recipe.teachers.once:
+            self.crop_teachers = Lessons(teachers.crops, corpus)
+        elif teachers.crops:
+            self.crop_teachers = CropTeachers(teachers.crops)
         self.scene_teacher = teachers.scenes and SceneTeacher(teachers.scenes, network.backbone)
+
+    def consult_teachers(self, batches: Iterable[Batch]) -> None:
+        """Before a run's first step."""
+        if isinstance(self.crop_teachers, Lessons):
+            halves = self.crop_teachers.fit().chunk(2, 1)
+            for loss, centres in zip(self.reid.values(), halves, strict=True):
+                cast(ReidLoss, loss).begin_at(centres)
+        elif self.crop_teachers:
+            self.crop_teachers.fit(map(self._changed_crops, batches))
 
     def remember(self, sightings: dict[str, Sightings]) -> None:
         for name, seen in sightings.items():
             cast(ReidLoss, self.reid[name]).remember(seen)
 
-    def changed_crops(self, batch: Batch) -> Tensor:
+    def _changed_crops(self, batch: Batch) -> Tensor:
         settings = self.recipe.batches
         crops = looks.new_outfits(batch.crops.float(), batch.invented)
         return looks.other_camera(crops, settings.augment)
@@ -70,7 +86,7 @@ class Objective(nn.Module):
         return output.people
 
     def _crops(self, batch: Batch, step: Step) -> dict[int, Views]:
-        crops = self.changed_crops(batch)
+        crops = self._changed_crops(batch)
         rois, named = self.network.crop_rois(crops), slice(len(batch.identities))
         people, halves = {}, []
         for number, stage in enumerate(self.network.embedding_stages, 2):
@@ -79,8 +95,11 @@ class Objective(nn.Module):
                 rois[named], output.tokens[named], output.embeddings[named], batch.identities
             )
             halves.append(output.embeddings)
-        if self.crop_teachers:
+        if teachers := self.crop_teachers:
             weight = self.recipe.teachers.crop_weight
-            losses = self.crop_teachers(crops, F.normalize(torch.cat(halves, 1)))
+            wanted = (
+                teachers.table[batch.rows] if isinstance(teachers, Lessons) else teachers(crops)
+            )
+            losses = imitation_losses(F.normalize(torch.cat(halves, 1)), wanted)
             step.losses.update({f"teacher/{key}": weight * value for key, value in losses.items()})
         return people

@@ -87,7 +87,7 @@ def train(recipe: Recipe, root: Path, out: Path) -> None:
         if not resuming and (fresh := start_network(network, recipe, root)):
             console.print(f"{len(fresh)} tensors are not in {recipe.start} and start afresh")
         source = BatchSource(corpus, recipe, cluster.rank)
-        trainer = Trainer(network, load_teachers(recipe, root), source, cluster)
+        trainer = Trainer(network, load_teachers(recipe, root), source, cluster, resuming)
         if resuming:
             trainer.restore(out / CHECKPOINT_FILE)
             console.print(f"going on from step {trainer.step}")

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import cast
 
 import torch
 from huggingface_hub import hf_hub_download
@@ -14,10 +15,13 @@ from torch import Tensor
 from model import SHIPPED, WEIGHTS_FILE
 from model.backbones import Backbone
 from model.backbones.resnet import CutResNet50
+from model.backbones.vit import ViT
 from model.config import ModelConfig
 from model.network import HAMW
 from model.weights import load_config, load_network
 from training.config import Recipe
+
+PLACES = "crops.backbone.tokenise.places"
 
 
 @dataclass
@@ -61,6 +65,9 @@ def _fitting(network: HAMW, path: Path) -> dict[str, Tensor]:
     own, crops = network.state_dict(), network.config.crop_network
     if crops and crops.backbone == "resnet50":
         stored = _as_crop_network(stored, own) | stored
+    elif network.crops and PLACES in stored and (theirs := load_config(path).crops):
+        tokeniser = cast(ViT, network.crops.backbone).tokenise
+        stored[PLACES] = tokeniser.regridded(stored[PLACES], theirs.grid[0])
     shapes = {name: tensor.shape for name, tensor in own.items()}
     fitting = {name: tensor for name, tensor in stored.items() if shapes.get(name) == tensor.shape}
     if not fitting:

@@ -66,7 +66,12 @@ def _floats(network: HAMW) -> list[Tensor]:
 
 class Trainer:
     def __init__(
-        self, network: HAMW, teachers: Teachers, batches: BatchSource, cluster: Cluster
+        self,
+        network: HAMW,
+        teachers: Teachers,
+        batches: BatchSource,
+        cluster: Cluster,
+        resuming: bool = False,
     ) -> None:
         recipe, device = batches.recipe, cluster.device
         self.recipe, self.schedule, self.cluster = recipe, recipe.schedule, cluster
@@ -76,8 +81,7 @@ class Trainer:
                 layer.requires_grad_(False)
         if self.schedule.backbone_norms:
             add_norms(network.to(device).backbone, batches[0].scenes.to(device))
-        identities = len(batches.corpus.numbers)
-        self.objective = Objective(network, identities, recipe, teachers).to(device).train()
+        self.objective = Objective(network, batches.corpus, recipe, teachers).to(device).train()
         network.to(memory_format=torch.channels_last)
         for module in network.modules():
             if self.schedule.frozen_norms and isinstance(module, nn.BatchNorm1d):
@@ -92,12 +96,10 @@ class Trainer:
             for part in (part for model in (network, *models) for part in model.modules()):
                 if isinstance(part, Layer | Branch):
                     part.compile(dynamic=False)
-        if self.objective.crop_teachers:
+        if not resuming:
             with self._autocast():
-                self.objective.crop_teachers.fit(
-                    self.objective.changed_crops(batches[step].to(device))
-                    for step in range(FITTING_STEPS)
-                )
+                first = (batches[step].to(device) for step in range(FITTING_STEPS))
+                self.objective.consult_teachers(first)
         self.forward: nn.Module = self.objective
         if cluster.size > 1:
             # Memories are kept in step by `remember`; a batch with nobody leaves weights unused.

@@ -68,7 +68,7 @@ SIGLIP = _Layout(
 class Tokeniser(nn.Module):
     def __init__(self, config: CropConfig) -> None:
         super().__init__()
-        self.extra = int(config.class_token)
+        self.extra, self.grid = int(config.class_token), config.grid
         self.patches = nn.Conv2d(3, config.width, config.patch, config.patch)
         count = self.extra + math.prod(config.grid)
         self.places = nn.Parameter(0.02 * torch.randn(count, config.width))
@@ -76,6 +76,13 @@ class Tokeniser(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         patches = self.patches(normalised(images, self.places)).flatten(2).transpose(1, 2)
         return F.pad(patches, (0, 0, self.extra, 0)) + self.places  # the class token goes first
+
+    def regridded(self, places: Tensor, rows: int) -> Tensor:
+        """The places of a grid with that many rows, stretched to our grid."""
+        first, rest = places.float().tensor_split([self.extra])
+        theirs = rest.T.unflatten(1, (rows, -1))[None]
+        ours = F.interpolate(theirs, self.grid, mode="bicubic", antialias=True)
+        return torch.cat([first, ours[0].flatten(1).T])
 
 
 class ViT(Backbone):
@@ -117,10 +124,9 @@ class ViT(Backbone):
         own["tokenise.patches.weight"] = kernel * PIXEL_STD
         own["tokenise.patches.bias"] = state[f"{layout.patches}.bias"] + shift
 
-        first, rest = state[layout.places].squeeze(0).tensor_split([self.tokenise.extra])
-        square = rest.T.unflatten(1, (math.isqrt(len(rest)), -1))[None].float()
-        grid = F.interpolate(square, self.config.grid, mode="bicubic", antialias=True)
+        places = state[layout.places].squeeze(0)
+        places = self.tokenise.regridded(places, math.isqrt(len(places)))
         if self.config.class_token:
-            first = first + state["embeddings.cls_token"][0]
-        own["tokenise.places"] = torch.cat([first, grid[0].flatten(1).T])
+            places[0] += state["embeddings.cls_token"][0, 0]
+        own["tokenise.places"] = places
         self.load_state_dict(own)

@@ -7,7 +7,7 @@ from torch import tensor
 
 from training.corpus import UNLABELLED
 from training.losses.detection import BACKGROUND, SKIPPED, align, match, sample, sampled_loss
-from training.losses.distillation import CropTeachers
+from training.losses.distillation import CropTeachers, imitation_losses
 from training.losses.identity import Memory, classification_loss, triplet_loss
 from training.losses.reid import select_tokens
 from training.scenes import Targets
@@ -110,5 +110,5 @@ def test_a_student_that_gives_the_teachers_similarities_has_nothing_to_learn():
     teachers.fit([crops])
     student = torch.nn.functional.normalize(torch.cat(list(parts), 1) @ teachers.axes)
     torch.testing.assert_close(student @ student.T, (parts @ parts.mT).mean(0))
-    assert list(teachers(crops, student).values()) == approx([0, 0], abs=1e-5)
-    assert teachers(crops, student.roll(1, 0))["direction"] > 0.9
+    assert list(imitation_losses(student, teachers(crops)).values()) == approx([0, 0], abs=1e-5)
+    assert imitation_losses(student.roll(1, 0), teachers(crops))["direction"] > 0.9

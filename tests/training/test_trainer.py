@@ -43,9 +43,11 @@ def state(run):
     return checkpoint["objective"], checkpoint["average"], checkpoint["optimizer"]["state"]
 
 
-def test_a_resumed_run_ends_exactly_where_an_unbroken_one_does(site, monkeypatch):
+@pytest.mark.parametrize("once", ["false", "true"])
+def test_a_resumed_run_ends_exactly_where_an_unbroken_one_does(site, monkeypatch, once):
     save_weights(HAMW(recipe_of(site).model), site / "teacher")
-    taught = 'teachers.crops=["teacher"]', "batches.strangers=4", "schedule.backbone_norms=true"
+    teachers = f'teachers={{crops=["teacher"], once={once}}}'
+    taught = teachers, "batches.strangers=4", "schedule.backbone_norms=true"
     recipe, step = recipe_of(site, *taught), Trainer.train_on
     train(recipe, site, site / "whole")
 
@@ -124,6 +126,20 @@ def test_a_recipe_without_a_model_takes_that_of_its_start(site):
     recipe = load_recipe("finetune", ['start="older"'])
     assert with_model_of_start(recipe, site).model == network.config
     assert with_model_of_start(recipe_of(site, 'start="older"'), site).model.crops
+
+
+def test_a_crop_network_goes_on_with_a_finer_grid(site):
+    coarse = HAMW(recipe_of(site).model)
+    rows = torch.tensor([9.0, 0, 0, 1, 1, 2, 2, 3, 3])  # the class token, then 4 rows of 2
+    coarse.crops.backbone.tokenise.places.data = rows[:, None].repeat(1, 64)
+    save_weights(coarse, site / "coarse")
+    recipe = recipe_of(site, 'start="coarse"', "model.crops.grid=[12, 3]")
+    fine = HAMW(recipe.model)
+    assert start_network(fine, recipe, site) == []
+    first, *places = fine.crops.backbone.tokenise.places[:, 0].tolist()
+    assert first == 9
+    assert places[3::9] == pytest.approx([0, 1, 2, 3], abs=1e-5)
+    assert places[4::9] == pytest.approx(places[3::9])
 
 
 def test_a_hub_model_of_another_kind_is_named(site, monkeypatch):

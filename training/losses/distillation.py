@@ -12,6 +12,30 @@ from model.network import DIMENSIONS, HAMW
 NEIGHBOUR_SCALE = 16.0
 
 
+def principal_axes(vectors: Tensor) -> Tensor:
+    """The matrix that narrows teachers' embeddings, side by side, to a student's."""
+    seen = vectors.double().cpu()
+    axes = torch.linalg.eigh(seen.T @ seen).eigenvectors[:, -DIMENSIONS:]
+    # Each of the student's two stages gives half of the length, so the axes are turned at
+    # random until either half of them holds about as much.
+    turn = torch.linalg.qr(torch.randn(DIMENSIONS, DIMENSIONS, dtype=axes.dtype)).Q
+    turned: Tensor = axes @ turn
+    return turned.float()
+
+
+def imitation_losses(embeddings: Tensor, wanted: Tensor) -> dict[str, Tensor]:
+    """Unit vectors should point as the `wanted` ones do, and rank each other as those do."""
+    with torch.autocast(wanted.device.type, enabled=False):
+        own = torch.eye(len(wanted), device=wanted.device) * -1e4
+        ours, theirs = (
+            (NEIGHBOUR_SCALE * x @ x.T + own).log_softmax(1) for x in (embeddings, wanted)
+        )
+        return {
+            "direction": 1 - (embeddings * wanted).sum(1).mean(),
+            "neighbours": 0.1 * F.kl_div(ours, theirs, reduction="batchmean", log_target=True),
+        }
+
+
 class CropTeachers(nn.Module):
     """The teachers' embeddings side by side, narrowed to the student's by their principal axes."""
 
@@ -33,25 +57,12 @@ class CropTeachers(nn.Module):
         return torch.cat(parts, 1)
 
     def fit(self, batches: Iterable[Tensor]) -> None:
-        seen = torch.cat([self._joined(crops) for crops in batches]).double().cpu()
-        axes = torch.linalg.eigh(seen.T @ seen).eigenvectors[:, -DIMENSIONS:]
-        # Each of the student's two stages gives half of the length, so the axes are turned at
-        # random until either half of them holds about as much.
-        turn = torch.linalg.qr(torch.randn(DIMENSIONS, DIMENSIONS, dtype=axes.dtype)).Q
-        self.axes.copy_(axes @ turn)
+        self.axes.copy_(principal_axes(torch.cat([self._joined(crops) for crops in batches])))
 
-    def forward(self, crops: Tensor, embeddings: Tensor) -> dict[str, Tensor]:
+    def forward(self, crops: Tensor) -> Tensor:
         joined = self._joined(crops)
         with torch.autocast(crops.device.type, enabled=False):
-            wanted = F.normalize(joined @ self.axes)
-            own = torch.eye(len(crops), device=crops.device) * -1e4
-            ours, theirs = (
-                (NEIGHBOUR_SCALE * x @ x.T + own).log_softmax(1) for x in (embeddings, wanted)
-            )
-            return {
-                "direction": 1 - (embeddings * wanted).sum(1).mean(),
-                "neighbours": 0.1 * F.kl_div(ours, theirs, reduction="batchmean", log_target=True),
-            }
+            return F.normalize(joined @ self.axes)
 
 
 class SceneTeacher(nn.Module):

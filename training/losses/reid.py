@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
 
 from model.config import ROI_SIZE
@@ -79,6 +80,13 @@ class ReidLoss(nn.Module):
                 energy = high_frequency_energy(tokens, self.waves.drop_low_band)
                 enhanced = select_tokens(tokens, energy, self.ranks).float()
         return losses, figures, Sightings(labels, embeddings.detach(), enhanced)
+
+    @torch.no_grad()
+    def begin_at(self, centres: Tensor) -> None:
+        """Give every identity a place at once, where it would wait for its first sighting."""
+        self.classes.copy_(F.normalize(centres))
+        self.oim.rows[0, : len(centres)] = self.classes
+        self.oim.written[: len(centres)] = True
 
     @torch.no_grad()
     def remember(self, seen: Sightings) -> None:

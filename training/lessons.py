@@ -1,0 +1,47 @@
+"""What the teachers make of each crop, asked once and kept, so that no step waits for them.
+
+The student sees a changed crop and must give the lesson of the unchanged one. A lesson leaves out
+what its camera adds, and leans towards the same person's other crops, so it is a better embedding
+than the teachers' own.
+"""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from model.network import DIMENSIONS, HAMW
+from training.corpus import UNLABELLED, Corpus
+from training.handover import embed_crops
+from training.losses.distillation import principal_axes
+
+
+def _means(vectors: Tensor, groups: Tensor) -> Tensor:
+    """For each vector, the mean of its group."""
+    _, numbers, counts = groups.unique(return_inverse=True, return_counts=True)
+    sums = vectors.new_zeros(len(counts), vectors.shape[1]).index_add_(0, numbers, vectors)
+    means: Tensor = sums / counts[:, None]
+    return means[numbers]
+
+
+class Lessons(nn.Module):
+    table: Tensor  # in the order of Corpus.rows
+
+    def __init__(self, networks: Sequence[HAMW], corpus: Corpus) -> None:
+        super().__init__()
+        self.networks, self.corpus = list(networks), corpus  # a plain list stays out of checkpoints
+        self.register_buffer("table", torch.zeros(len(corpus.rows), DIMENSIONS))
+
+    def fit(self) -> Tensor:
+        """Ask the teachers. Returns each identity's mean lesson."""
+        crops = list(self.corpus.rows)
+        seen = torch.cat([torch.from_numpy(embed_crops(net, crops)) for net in self.networks], 1)
+        numbers = {camera: n for n, camera in enumerate(dict.fromkeys(c.camera for c in crops))}
+        seen = seen - _means(seen, torch.tensor([numbers[crop.camera] for crop in crops]))
+        seen = F.normalize(seen @ principal_axes(seen))
+        people = torch.tensor([self.corpus.number(crop.identity) for crop in crops])
+        named = people != UNLABELLED
+        self.table.copy_(F.normalize(seen + named[:, None] * _means(seen, people)))
+        centres = torch.zeros(len(self.corpus.numbers), DIMENSIONS)
+        return F.normalize(centres.index_add_(0, people[named], seen[named]))
