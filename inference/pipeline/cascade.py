@@ -25,7 +25,7 @@ from inference.pipeline.preparation import (
     prepare_crop,
     prepare_scene,
 )
-from inference.pipeline.tiles import MOST_SPECKS, SPECK, sizes_of
+from inference.pipeline.tiles import MOST_SPECKS, SPECK, SPECK_SCALE, sizes_of
 from inference.runtimes.base import Runtime, buckets
 
 SMALLEST_BOX = 2  # pixels of the network's input
@@ -83,7 +83,7 @@ class Pipeline:
             )
             for scene, s, b in zip(scenes, scores, boxes, strict=True)
         ]
-        specks = [self._specks(people) for people in found]
+        specks = [self._specks(people, scene) for people, scene in zip(found, scenes, strict=True)]
         for stage, (floor, overlap) in enumerate(
             zip(cascade.stage_floors, cascade.stage_nms, strict=True)
         ):
@@ -97,7 +97,9 @@ class Pipeline:
             for people, scene, boxes in zip(found, scenes, specks, strict=True)
         ]
 
-    def _specks(self, proposals: People) -> Floats:
+    def _specks(self, proposals: People, scene: PreparedScene) -> Floats:
+        if scene.scale[0] >= SPECK_SCALE:
+            return proposals.boxes[:0]
         small = proposals[sizes_of(proposals.boxes) < SPECK]
         return small.boxes[self.nms(small.boxes, small.scores, 0.1, MOST_SPECKS)]
 

@@ -22,7 +22,7 @@ from inference.pipeline.matching import Template
 from inference.pipeline.people import Floats, People, overlaps
 from inference.pipeline.preparation import fitting_scale
 from inference.pipeline.regions import Mosaic, grown, touch, windows_around
-from inference.pipeline.tiles import Window, are_small
+from inference.pipeline.tiles import LARGE_PERSON, Window, are_small
 
 LOOK_SAMPLES, LOOK_SECONDS = 3, 1.5  # between detections while anything moves, whichever is less
 SKIP_SAMPLES, SKIP_SECONDS = 4, 2.0  # the same for `patience`: cameras' usual key frames
@@ -36,7 +36,7 @@ MOST_CHANGED, LARGEST_MOSAIC = 0.35, 0.75  # of the picture; beyond, all of it i
 
 
 class Model(Protocol):
-    def detect(self, image: Image.Image) -> People: ...
+    def detect(self, image: Image.Image, once: bool = False) -> People: ...
 
     def describe(self, image: Image.Image, boxes: Sequence[Box]) -> Floats: ...
 
@@ -192,7 +192,8 @@ class Follower:
         mosaic = Mosaic.of(windows, scale, min(self.settings.scene_size))
         if not mosaic or np.prod(mosaic.size) > LARGEST_MOSAIC * np.prod(image.size) * scale**2:
             return None
-        found = mosaic.people(self.model.detect(mosaic.picture(image)), image.size)
+        once = all(y2 - y1 <= LARGE_PERSON for _, y1, _, y2 in mosaic.places)
+        found = mosaic.people(self.model.detect(mosaic.picture(image), once), image.size)
         return (found, windows) if found and not (scale < 1 and are_small(found, scale)) else None
 
     def _continued(self, boxes: Sequence[Box], asked: list[_Track]) -> list[_Track | None]:

@@ -47,18 +47,19 @@ class ModelQueues:
         self.crops = BatchQueue([partial(_embed_groups, p) for p in pipelines], size, patience)
         self.boxes = BatchQueue([partial(_describe_each, p) for p in pipelines], 1, 0)
 
-    def detect(self, image: Image.Image) -> People:
+    def detect(self, image: Image.Image, once: bool = False) -> People:
+        """`once` is for a picture in which everybody is known to have a good size."""
         settings = self.host.manifest.preprocessing
         scale = fitting_scale(image, settings)
         first = self._submit(image, scale).result()
         people: People = first
-        if not settings.closer_look:
+        if once or not settings.closer_look:
             return people
         if tiles.may_be_filled(image.size, people, scale):
             afar = self._submit(image, tiles.FROM_AFAR / max(image.size)).result()
             large = afar[tiles.sizes_of(afar.boxes) * scale > tiles.LARGE_PERSON]
             people = tiles.joined([people, large], self.host.nms, self.host.cascade.stage_nms[-1])
-        if scale < tiles.SPECK_SCALE and len(first.specks) and not tiles.are_small(people, scale):
+        if len(first.specks) and not tiles.are_small(people, scale):
             return self._look_closer(image, people, Tiling.around(image.size, scale, first.specks))
         closest = min(1.0, scale * tiles.MOST_ZOOM)
         while scale < 0.8 * closest and tiles.are_small(people, scale):

@@ -22,7 +22,7 @@ class Blocks:
     def __init__(self):
         self.work = Counter()
 
-    def detect(self, image):
+    def detect(self, image, once=False):
         self.work["pixels"] += image.width * image.height
         pixels = np.asarray(image, int)
         masks = (2 * pixels[..., n] - pixels.sum(2) > 120 for n in (0, 1))
