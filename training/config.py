@@ -21,7 +21,7 @@ from pydantic import (
 from model.config import PRESETS, ModelConfig
 from training.datasets import Format
 
-RECIPES = Path(__file__).parent / "recipes"
+BUILT_IN = {path.stem: path for path in sorted(Path(__file__).parent.glob("recipes/*.toml"))}
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
@@ -148,18 +148,27 @@ def _parsed(setting: str) -> dict[str, Any]:
         raise ValueError(f"--set {setting}: expected a line of TOML, {example}") from error
 
 
-def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
-    """Read a TOML file, or the built-in recipe of that name."""
-    built_in = {path.stem: path for path in sorted(RECIPES.glob("*.toml"))}
-    path = built_in.get(name, Path(name))
-    if not path.is_file():
-        raise ValueError(f"{name} is neither a file nor one of: {', '.join(built_in)}")
+def _read(path: Path) -> Any:
+    """A recipe's keys, over those of the built-in recipe that it names as its `base`."""
     try:
         tree = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except UnicodeDecodeError as error:
         raise ValueError(f"{path}: it is not saved as UTF-8") from error
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"{path}: {error}") from error
+    if (base := tree.pop("base", None)) is None:
+        return tree
+    if str(base) not in BUILT_IN:
+        raise ValueError(f"{path}: base must be one of: {', '.join(BUILT_IN)}")
+    return _merged(_read(BUILT_IN[base]), tree)
+
+
+def load_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
+    """Read a TOML file, or the built-in recipe of that name."""
+    path = BUILT_IN.get(name, Path(name))
+    if not path.is_file():
+        raise ValueError(f"{name} is neither a file nor one of: {', '.join(BUILT_IN)}")
+    tree = _read(path)
     for setting in overrides:
         tree = _merged(tree, _parsed(setting))
     try:

@@ -16,7 +16,7 @@ from tests.support import ROOT
 from tests.support.servers import HOST, free_port
 from training.batches import BatchSource
 from training.cluster import Cluster
-from training.config import RECIPES, load_recipe
+from training.config import BUILT_IN, load_recipe
 from training.corpus import UNLABELLED, load_corpus
 from training.norms import add_norms, fold_norms
 from training.run import train
@@ -206,7 +206,15 @@ def test_a_wrong_setting_is_named(site, override, message):
         recipe_of(site, override)
 
 
-@pytest.mark.parametrize("name", [path.stem for path in RECIPES.glob("*.toml")])
+def test_a_recipe_changes_only_what_it_names_of_its_base(tmp_path):
+    (path := tmp_path / "own.toml").write_text('base = "finetune"\n[schedule]\nsteps = 7')
+    assert load_recipe(str(path)) == load_recipe("finetune", ["schedule.steps=7"])
+    path.write_text('base = "fine-tune"')
+    with pytest.raises(ValueError, match=r"base must be one of: .*finetune"):
+        load_recipe(str(path))
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
 def test_built_in_recipes_keep_what_makes_it_hamw(name):
     recipe = load_recipe(name)
     assert recipe.identity.token_exchange
