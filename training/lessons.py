@@ -5,6 +5,7 @@ what its camera adds, and leans towards the same person's other crops, so it is 
 than the teachers' own.
 """
 
+import math
 from collections.abc import Sequence
 
 import torch
@@ -13,8 +14,15 @@ from torch import Tensor, nn
 
 from model.network import DIMENSIONS, HAMW
 from training.corpus import UNLABELLED, Corpus
+from training.datasets.records import Crop
 from training.handover import embed_crops
 from training.losses.distillation import principal_axes
+
+STUDENT_CROPS = 2000
+
+
+def _embedded(network: HAMW, crops: list[Crop]) -> Tensor:
+    return torch.from_numpy(embed_crops(network, crops)).double()  # which autocast leaves alone
 
 
 def _means(vectors: Tensor, groups: Tensor) -> Tensor:
@@ -33,15 +41,21 @@ class Lessons(nn.Module):
         self.networks, self.corpus = list(networks), corpus  # a plain list stays out of checkpoints
         self.register_buffer("table", torch.zeros(len(corpus.rows), DIMENSIONS))
 
-    def fit(self) -> Tensor:
+    def fit(self, student: HAMW) -> Tensor:
         """Ask the teachers. Returns each identity's mean lesson."""
         crops = list(self.corpus.rows)
-        seen = torch.cat([torch.from_numpy(embed_crops(net, crops)) for net in self.networks], 1)
+        seen = torch.cat([_embedded(network, crops) for network in self.networks], 1)
         numbers = {camera: n for n, camera in enumerate(dict.fromkeys(c.camera for c in crops))}
         seen = seen - _means(seen, torch.tensor([numbers[crop.camera] for crop in crops]))
-        seen = F.normalize(seen @ principal_axes(seen))
+        seen = F.normalize(seen @ principal_axes(seen).double())
+
+        # Of all the turns of these axes, a student that has learned before needs the one it knows.
+        some = slice(None, None, math.ceil(len(crops) / STUDENT_CROPS))
+        left, _, right = torch.linalg.svd(seen[some].T @ _embedded(student, crops[some]))
+        seen = seen @ left @ right
+
         people = torch.tensor([self.corpus.number(crop.identity) for crop in crops])
         named = people != UNLABELLED
         self.table.copy_(F.normalize(seen + named[:, None] * _means(seen, people)))
-        centres = torch.zeros(len(self.corpus.numbers), DIMENSIONS)
-        return F.normalize(centres.index_add_(0, people[named], seen[named]))
+        centres = seen.new_zeros(len(self.corpus.numbers), DIMENSIONS)
+        return F.normalize(centres.index_add_(0, people[named], seen[named])).float()

@@ -40,10 +40,10 @@ class Objective(nn.Module):
             self.crop_teachers = CropTeachers(teachers.crops)
         self.scene_teacher = teachers.scenes and SceneTeacher(teachers.scenes, network.backbone)
 
-    def consult_teachers(self, batches: Iterable[Batch]) -> None:
-        """Before a run's first step."""
+    def consult_teachers(self, student: HAMW, batches: Iterable[Batch]) -> None:
+        """Before a run's first step. `student` is the network, in eval mode."""
         if isinstance(self.crop_teachers, Lessons):
-            halves = self.crop_teachers.fit().chunk(2, 1)
+            halves = self.crop_teachers.fit(student).chunk(2, 1)
             for loss, centres in zip(self.reid.values(), halves, strict=True):
                 cast(ReidLoss, loss).begin_at(centres)
         elif self.crop_teachers:

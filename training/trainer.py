@@ -99,7 +99,7 @@ class Trainer:
         if not resuming:
             with self._autocast():
                 first = (batches[step].to(device) for step in range(FITTING_STEPS))
-                self.objective.consult_teachers(first)
+                self.objective.consult_teachers(self.average, first)
         self.forward: nn.Module = self.objective
         if cluster.size > 1:
             # Memories are kept in step by `remember`; a batch with nobody leaves weights unused.

@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from pytest import approx
 
@@ -11,19 +12,31 @@ from training.lessons import Lessons
 PEOPLE = 40
 
 
-def test_lessons_tell_people_apart_where_the_teacher_mostly_saw_the_camera(monkeypatch):
+@pytest.fixture
+def lessons(monkeypatch):
+    """Of people on two cameras, by a teacher that mostly saw the camera. Networks are arrays."""
     crops = [Crop(Path(f"{p}-{c}"), str(p), str(c)) for p in range(PEOPLE) for c in range(2)]
     people, cameras = np.split(np.random.default_rng(0).normal(size=(PEOPLE + 2, 512)), [PEOPLE])
-    seen = (people[:, None] + 3 * cameras).reshape(-1, 512).astype(np.float32)
-    monkeypatch.setattr("training.lessons.embed_crops", lambda *_: seen)
+    monkeypatch.setattr("training.lessons.embed_crops", lambda network, _: network)
     corpus = Corpus()
     corpus.add(Dataset(crops=crops), "site", 1, 0)
-    lessons = Lessons(["a teacher"], corpus)
-    centres = lessons.fit()
+    return Lessons([(people[:, None] + 3 * cameras).reshape(-1, 512)], corpus)
+
+
+def test_lessons_tell_people_apart_and_not_cameras(lessons):
+    with torch.autocast("cpu", torch.bfloat16):
+        centres = lessons.fit(np.eye(2 * PEOPLE, 512))
     first, second = lessons.table[::2], lessons.table[1::2]
     assert (first * second).sum(1) == approx(1, abs=1e-4)
     assert (first @ first.T - torch.eye(PEOPLE)).max() < 0.2
     assert (centres * first).sum(1) == approx(1, abs=1e-4)
+
+
+def test_a_student_keeps_in_a_new_run_what_it_learned_in_the_last(lessons):
+    lessons.fit(np.eye(2 * PEOPLE, 512))
+    learned = lessons.table.clone()
+    lessons.fit(learned.numpy())
+    torch.testing.assert_close(lessons.table, learned)
 
 
 def test_a_long_track_gives_a_few_crops_from_all_of_its_length():
