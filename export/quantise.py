@@ -51,12 +51,14 @@ class Seen:
     """The values of one layer's input, with an entry for each call."""
 
     channel_axis: int
+    rank: int = 0
     ends: list[Array] = field(default_factory=list)
     lows: list[Array] = field(default_factory=list)  # these three by channel
     highs: list[Array] = field(default_factory=list)
     means: list[Array] = field(default_factory=list)
 
     def add(self, tensor: Array) -> None:
+        self.rank = tensor.ndim
         ends = (tail := int(tensor.size * TAIL)), -1 - tail
         self.ends.append(np.partition(tensor, ends, axis=None)[list(ends)])
         others = tuple(np.delete(np.arange(tensor.ndim), self.channel_axis))
@@ -151,15 +153,15 @@ class _Writer:
         scale = (high - low) / 255
         return self._rounded(name, scale, np.uint8(round(-low / scale)))
 
-    def _weights(self, name: str, weight: Array, axis: int) -> tuple[str, Array]:
+    def _weights(self, name: str, weight: Array) -> tuple[str, Array]:
         """Also returns what rounding takes from each weight."""
         steps = np.maximum(np.abs(weight).max(tuple(range(1, weight.ndim)), keepdims=True), 1e-8)
         steps = steps / WEIGHT_LEVELS
-        rounded = self._rounded(name, steps.ravel(), np.zeros(len(steps), np.int8), axis=axis)
+        rounded = self._rounded(name, steps.ravel(), np.zeros(len(steps), np.int8), axis=0)
         return rounded, weight - np.round(weight / steps) * steps
 
     def convolution(self, node: onnx.NodeProto, kernel: Array, seen: Seen) -> None:
-        node.input[1], lost = self._weights(node.input[1], kernel, 0)
+        node.input[1], lost = self._weights(node.input[1], kernel)
         if kernel.shape[1] == len(seen.means[0]):
             # Rounding shifts each channel's mean output; its bias takes the shift back.
             shift = np.float32(lost.sum((2, 3)) @ np.mean(seen.means, 0))
@@ -174,11 +176,19 @@ class _Writer:
         largest = np.abs(weight).max(0).clip(1e-4)
         factors = (peaks**SMOOTHING / largest ** (1 - SMOOTHING)).astype(np.float32)
         ends = np.stack([(lows / factors).min(1), (highs / factors).max(1)], 1)
-        node.input[0] = self.activations(self._apply("Mul", node.input[0], 1 / factors), ends)
-        grown = self._apply("Mul", node.input[1], factors[:, None])
-        node.input[1], lost = self._weights(grown, weight * factors, 1)
+        tokens = self._apply("Mul", node.input[0], 1 / factors)
+        grown = self._apply("Mul", self._apply("Transpose", node.input[1]), factors)
+        grown = self._apply("Unsqueeze", grown, np.array([2, 3]))
+        kernel, lost = self._weights(grown, weight * factors)
+        shift = np.float32(lost @ (np.mean(seen.means, 0) / factors))
 
-        output, node.output[0] = node.output[0], f"{node.output[0]}.unshifted"
-        self.nodes.append(node)
-        self._apply("Add", node.output[0], np.float32(lost @ (np.mean(seen.means, 0) / factors)))
-        self.nodes[-1].output[0] = output
+        # It becomes a 1x1 convolution, which OpenVINO runs twice as fast on a CPU without VNNI.
+        for _ in range(seen.rank, 4):
+            tokens = self._apply("Unsqueeze", tokens, np.array([0]))
+        pixels = self.activations(self._apply("Transpose", tokens, perm=(0, 3, 1, 2)), ends)
+        pixels = self._apply("Conv", pixels, shift)
+        self.nodes[-1].input.insert(1, kernel)
+        tokens = self._apply("Transpose", pixels, perm=(0, 2, 3, 1))
+        for _ in range(seen.rank, 4):
+            tokens = self._apply("Squeeze", tokens, np.array([0]))
+        self.nodes[-1].output[0] = node.output[0]

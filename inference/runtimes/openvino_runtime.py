@@ -1,9 +1,11 @@
 """OpenVINO, the fastest runtime on x86 CPUs."""
 
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import openvino
 
 from inference.bundle import GRAPHS, Bundle
@@ -22,14 +24,20 @@ class OpenVinoRuntime:
         with suppress(OSError):  # on a read-only disk, every start compiles
             cache.mkdir(parents=True, exist_ok=True)
             settings["CACHE_DIR"] = str(cache)
-        graphs = {name: bundle.graph(name, info.precision) for name in GRAPHS}
+        graphs: dict[str, Any] = {name: bundle.graph(name, info.precision) for name in GRAPHS}
+        # With a fixed shape, a transformer's tokens are not copied to and from each product.
+        graphs["embed"] = core.read_model(graphs["embed"])
+        graphs["embed"].reshape([1, *bundle.manifest.preprocessing.crop_size, 3])
         self.requests = {
-            name: core.compile_model(path, "CPU", settings).create_infer_request()
-            for name, path in graphs.items()
+            name: core.compile_model(graph, "CPU", settings).create_infer_request()
+            for name, graph in graphs.items()
         }
 
     def run(self, graph: str, *inputs: Any) -> list[Any]:
-        return list(self.requests[graph].infer(inputs, share_inputs=True).to_tuple())
+        infer = partial(self.requests[graph].infer, share_inputs=True)
+        if graph == "embed":
+            return [np.concatenate([infer(crop[None])[0] for crop in inputs[0]])]
+        return list(infer(inputs).to_tuple())
 
 
 def load(bundle: Bundle, info: RuntimeInfo, cache: Path) -> Runtime:
