@@ -74,8 +74,7 @@ def _point_at_file(model: onnx.ModelProto, weights: Path) -> None:
 
 def export_graph(network: HAMW, weights: Path, name: str, dtype: torch.dtype) -> onnx.ModelProto:
     """`weights` is the file that `network` was loaded from."""
-    embedding = ("crops", "companion", "axes") if network.crops else ""
-    parts = {"propose": ("backbone", "rpn", "stage"), "embed": embedding}
+    parts = {"propose": ("backbone", "rpn", "stage"), "embed": "crops" if network.crops else ""}
     boxes_only = name.startswith("stage") and network.crops
     stored = {
         key: tensor

@@ -18,7 +18,7 @@ from onnx import helper, numpy_helper
 Array = NDArray[Any]
 MIN_WEIGHTS = 4096
 # The first layers read pixels, and rounding their edge filters costs more than all others together.
-FLOAT_LAYERS = ("backbone.conv1", "crops.backbone.conv1", "crops.backbone.tokenise")
+FLOAT_LAYERS = ("backbone.conv1", "crops.backbone.tokenise")
 WEIGHT_LEVELS = 63  # seven bits: without VNNI, sums of eight-bit products saturate
 TAIL = 2e-6  # the share of a convolution's inputs that may be clipped at each end
 SMOOTHING = 0.5  # how much of a channel's excess moves from the activations to the weights

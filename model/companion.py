@@ -1,4 +1,4 @@
-"""The companion in the shipped weights, which have it from hamw 0.1.
+"""The companion in the weights of hamw 0.1.
 
 It is a small vision transformer that gives 192 of an embedding's numbers. Nothing trains it.
 """

@@ -24,14 +24,13 @@ class StageConfig:
 
 @dataclass(frozen=True)
 class CropConfig:
-    """A backbone under stages 2 and 3 of its own. It embeds and does not detect."""
+    """A vision transformer under stages 2 and 3 of its own. It embeds and does not detect."""
 
     __pydantic_config__ = NO_OTHER_KEYS
 
-    backbone: Literal["vit", "resnet50"] = "vit"
-    width: int = 384  # this, `layers` and `class_token` are a vision transformer's
+    width: int = 384
     layers: int = 12
-    patch: int = 14  # a ResNet-50's is 16
+    patch: int = 14
     grid: tuple[int, int] = (16, 7)  # rows and columns of patches
     class_token: bool = True
     stages: StageConfig = StageConfig(reduced=256, tokens=32, grown=384)

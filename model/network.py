@@ -25,11 +25,7 @@ def scene_backbone(config: ModelConfig) -> Backbone:
 class CropNetwork(nn.Module):
     def __init__(self, crops: CropConfig, config: ModelConfig) -> None:
         super().__init__()
-        self.backbone: Backbone = (
-            ViT(crops)
-            if crops.backbone == "vit"
-            else CutResNet50(ModelConfig.blocks, config.feature_gain)
-        )
+        self.backbone = ViT(crops)
         self.stage2, self.stage3 = (
             Stage(n, self.backbone.channels, crops.stages, config, detects=False) for n in (2, 3)
         )
@@ -54,7 +50,8 @@ class HAMW(nn.Module):
             Stage(n, channels, config.stages, config, embeds=n > 1 and not crops) for n in (1, 2, 3)
         )
         self.crops = CropNetwork(crops, config) if crops else None
-        self.companion = companion.Companion() if config.companion and config.second_look else None
+        has_companion = config.companion and config.second_look and not crops
+        self.companion = companion.Companion() if has_companion else None
         if self.companion:
             self.register_buffer("axes", torch.eye(DIMENSIONS - companion.WIDTH, DIMENSIONS))
 

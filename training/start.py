@@ -4,9 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import cast
 
-import torch
 from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from safetensors.torch import load_file
@@ -15,7 +13,6 @@ from torch import Tensor
 from model import SHIPPED, WEIGHTS_FILE
 from model.backbones import Backbone
 from model.backbones.resnet import CutResNet50
-from model.backbones.vit import ViT
 from model.config import ModelConfig
 from model.network import HAMW
 from model.weights import load_config, load_network
@@ -41,34 +38,14 @@ def _from_hub(name: str, backbones: Sequence[Backbone]) -> Backbone:
     raise ValueError(f"{name} is not a model that fits this recipe's {kinds}")
 
 
-def _as_crop_network(stored: dict[str, Tensor], own: dict[str, Tensor]) -> dict[str, Tensor]:
-    """Weights that embed with their detector's backbone and stages, renamed for a crop network.
-
-    Its last layers also read the mean of each map, which at first counts for nothing.
-    """
-    renamed = {}
-    for name, tensor in stored.items():
-        if (start := own.get(f"crops.{name}")) is None:
-            continue
-        if ".embed." in name and tensor.dim() and tensor.shape[-1] < start.shape[-1]:
-            rest = start[..., tensor.shape[-1] :] * (tensor.dim() == 1)
-            tensor = torch.cat([tensor.float(), rest], -1)
-        renamed[f"crops.{name}"] = tensor
-    return renamed
-
-
 def _fitting(network: HAMW, path: Path) -> dict[str, Tensor]:
     try:
         stored = load_file(path)
     except (SafetensorError, OSError) as error:
         raise ValueError(f"start: {path} is not a safetensors file: {error}") from error
-    own, crops = network.state_dict(), network.config.crop_network
-    if crops and crops.backbone == "resnet50":
-        stored = _as_crop_network(stored, own) | stored
-    elif network.crops and PLACES in stored and (theirs := load_config(path).crops):
-        tokeniser = cast(ViT, network.crops.backbone).tokenise
-        stored[PLACES] = tokeniser.regridded(stored[PLACES], theirs.grid[0])
-    shapes = {name: tensor.shape for name, tensor in own.items()}
+    if network.crops and PLACES in stored and (theirs := load_config(path).crops):
+        stored[PLACES] = network.crops.backbone.tokenise.regridded(stored[PLACES], theirs.grid[0])
+    shapes = {name: tensor.shape for name, tensor in network.state_dict().items()}
     fitting = {name: tensor for name, tensor in stored.items() if shapes.get(name) == tensor.shape}
     if not fitting:
         raise ValueError(f"start: {path} holds no weights of this network")

@@ -9,7 +9,7 @@ from training.datasets import mot
 
 @pytest.mark.parametrize(
     ("sequence", "least", "recall", "unmatched"),
-    [("PETS09-S2L1", 79, 92, 10), ("MOT16-09", 88, 98, 28)],
+    [("PETS09-S2L1", 82, 92, 10), ("MOT16-09", 90, 98, 28)],
 )
 def test_the_footage_protocol(http, footage, sequence, least, recall, unmatched):
     scenes, queries = mot.load_test(footage / sequence)
@@ -21,4 +21,4 @@ def test_the_footage_protocol(http, footage, sequence, least, recall, unmatched)
     if sequence == "PETS09-S2L1":  # an erased appearance is only as exact as its links
         linked = appearances(stored, scenes)
         assert linked["purity"] >= 99.4
-        assert linked["appearances a track"] <= 2.05
+        assert linked["appearances a track"] <= 1.9

@@ -219,13 +219,3 @@ def test_built_in_recipes_keep_what_makes_it_hamw(name):
     recipe = load_recipe(name)
     assert recipe.identity.token_exchange
     assert (recipe.model.mixer, recipe.high_frequency.stages) == ("wave", [2, 3])
-
-
-@torch.inference_mode()
-def test_the_first_releases_embedding_becomes_a_crop_network_unchanged(tmp_path):
-    recipe = load_recipe("shipped")
-    before, after = HAMW(ModelConfig(companion=True)).eval(), HAMW(recipe.model).eval()
-    save_weights(before, tmp_path / recipe.start)
-    start_network(after, recipe, tmp_path)
-    crops = torch.randint(256, (1, 256, 128, 3), dtype=torch.uint8)
-    assert torch.dot(after.embed(crops)[0], before.embed(crops)[0]) > 0.9999
