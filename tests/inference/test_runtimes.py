@@ -63,7 +63,7 @@ def test_crops_get_the_embeddings_that_pytorch_gives(pipeline, reference):
 
 
 def test_outputs_outlast_later_calls(pipeline, reference):
-    first, second = (crop[None].copy() for crop in reference[1][:2])
+    first, second = (np.resize(crop, (1, 256, 128, 3)) for crop in reference[1][:2])
     run, boxes = pipeline.runtime.run, np.array([[[0, 0, 128, 256]]], np.float32)
     scores, _, maps, *_ = run("propose", first)
     kept, refined = scores.copy(), run("stage1", maps, boxes)[1]
