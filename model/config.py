@@ -1,10 +1,10 @@
-"""What a HAMW network is made of, and the two presets.
+"""What a HAMW network is made of, and the presets.
 
 A weights file holds its configuration. The defaults here are for files that lack a key, so they
 never change.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 ROI_SIZE = (16, 8)  # height, width: a person's shape, and it halves three times
@@ -42,6 +42,9 @@ class ModelConfig:
 
     backbone: Literal["resnet50", "pyramid", "pyramid50"] = "resnet50"
     blocks: tuple[int, ...] = (3, 4, 6)
+    # Of a pruned pyramid50: the stem's channels, then for each layer those between its blocks and
+    # the two counts inside each block.
+    widths: tuple[tuple[int, ...], ...] = ()
     feature_gain: float = 8.0  # for a ResNet-50 from COCO, whose features are small (mean 0.03)
     # Width and height on the finest map. They double with each coarser one.
     anchors: tuple[tuple[float, float], ...] = tuple(
@@ -114,3 +117,17 @@ PRESETS = {
         stage_nms=(0.4, 0.5, 0.6),
     ),
 }
+# Each 16 channels went to where they mended the most of pruning's error for their arithmetic.
+PRESETS["shipped"] = replace(
+    PRESETS["serving"],
+    backbone="pyramid50",
+    blocks=(3, 4, 6),
+    widths=(
+        (48,),
+        (112, 32, 32, 32, 32, 32, 48),
+        (240, 48, 112, 32, 64, 64, 80, 80, 80),
+        (464, 128, 192, 112, 160, 128, 144, 144, 128, 144, 112, 112, 112),
+    ),
+    crops=CropConfig(grid=(12, 5)),
+    stage_floors=(0.15, 0.2, 0.35),
+)

@@ -19,7 +19,8 @@ DIMENSIONS = 2 * EMBEDDING
 def scene_backbone(config: ModelConfig) -> Backbone:
     if config.backbone == "resnet50":
         return CutResNet50(config.blocks, config.feature_gain)
-    return PyramidResNet(BasicBlock if config.backbone == "pyramid" else Bottleneck, config.blocks)
+    block = BasicBlock if config.backbone == "pyramid" else Bottleneck
+    return PyramidResNet(block, config.blocks, config.widths)
 
 
 class CropNetwork(nn.Module):

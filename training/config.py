@@ -87,14 +87,14 @@ class TeacherFiles(Section):
     crops: list[Path] = []  # weights files, whose embeddings are learned
     crop_weight: NonNegativeFloat = 10.0
     once: bool = False  # they see each crop before training, and not each changed crop during it
-    scenes: str | None = None  # a ResNet-50 on the hub, whose maps are learned
+    scenes: Path | None = None  # a weights file, whose maps are learned
     scene_weight: NonNegativeFloat = 4.0
 
 
 class Schedule(Section):
     steps: NonNegativeInt = 6000
     minutes: PositiveFloat | None = None
-    optimizer: Literal["adamw", "sgd"] = "adamw"
+    optimizer: Literal["adamw", "muon", "sgd"] = "adamw"
     rate: PositiveFloat = 6e-4
     backbone_rate: PositiveFloat = 1e-4
     layer_decay: Annotated[float, Field(gt=0, le=1)] = 1.0  # of the rate, for each earlier layer

@@ -38,7 +38,7 @@ class Objective(nn.Module):
             self.crop_teachers = Lessons(teachers.crops, corpus)
         elif teachers.crops:
             self.crop_teachers = CropTeachers(teachers.crops)
-        self.scene_teacher = teachers.scenes and SceneTeacher(teachers.scenes, network.backbone)
+        self.scene_teacher = teachers.scenes and SceneTeacher(teachers.scenes)
 
     def consult_teachers(self, student: HAMW, batches: Iterable[Batch]) -> None:
         """Before a run's first step. `student` is the network, in eval mode."""

@@ -84,7 +84,9 @@ def train(recipe: Recipe, root: Path, out: Path) -> None:
         )
         torch.manual_seed(recipe.seed)
         network = HAMW(recipe.model)
-        if not resuming and (fresh := start_network(network, recipe, root)):
+        with console.status("loading the start"):
+            fresh = [] if resuming else start_network(network, recipe, root, corpus)
+        if fresh:
             console.print(f"{len(fresh)} tensors are not in {recipe.start} and start afresh")
         source = BatchSource(corpus, recipe, cluster.rank)
         trainer = Trainer(network, load_teachers(recipe, root), source, cluster, resuming)

@@ -12,11 +12,11 @@ from torch import Tensor
 
 from model import SHIPPED, WEIGHTS_FILE
 from model.backbones import Backbone
-from model.backbones.resnet import CutResNet50
-from model.config import ModelConfig
 from model.network import HAMW
 from model.weights import load_config, load_network
 from training.config import Recipe
+from training.corpus import Corpus
+from training.pruning import prune
 
 PLACES = "crops.backbone.tokenise.places"
 
@@ -71,24 +71,25 @@ def with_model_of_start(recipe: Recipe, root: Path) -> Recipe:
     return recipe.model_copy(update={"model": load_config(files[0])})
 
 
-def start_network(network: HAMW, recipe: Recipe, root: Path) -> list[str]:
+def start_network(network: HAMW, recipe: Recipe, root: Path, corpus: Corpus) -> list[str]:
     """Load each of `recipe.start` in turn. Returns the tensors that a file had nothing for."""
     fresh: list[str] = []
     for start in _starts(recipe, root):
         if isinstance(start, Path):
             fresh = network.load_state_dict(_fitting(network, start), strict=False).missing_keys
+            if recipe.model.widths and load_config(start).widths != recipe.model.widths:
+                prune(load_network(start), network, corpus, recipe)
+                fresh = [name for name in fresh if not name.startswith("backbone.")]
         else:
             _from_hub(start, network.backbones)
     return fresh
 
 
 def load_teachers(recipe: Recipe, root: Path) -> Teachers:
-    teachers = Teachers()
-    for path in recipe.teachers.crops:
+    def teacher(path: Path) -> HAMW:
         if not (root / path).is_file():
-            raise ValueError(f"teachers.crops: {root / path} does not exist; train it first")
-        teachers.crops.append(load_network(root / path))
-    if name := recipe.teachers.scenes:
-        resnet = CutResNet50(ModelConfig.blocks, ModelConfig.feature_gain)
-        teachers.scenes = _from_hub(name.removeprefix("hub:"), [resnet])
-    return teachers
+            raise ValueError(f"teachers: {root / path} does not exist; train it first")
+        return load_network(root / path)
+
+    scenes = recipe.teachers.scenes
+    return Teachers([*map(teacher, recipe.teachers.crops)], scenes and teacher(scenes).backbone)

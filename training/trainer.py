@@ -19,6 +19,7 @@ from training.batches import Batch, BatchSource
 from training.cluster import Cluster, cpu_has_bf16
 from training.config import Schedule
 from training.losses.reid import Sightings
+from training.muon import Muon
 from training.norms import add_norms
 from training.objective import Objective, Step
 from training.start import Teachers
@@ -57,7 +58,7 @@ def _optimizer(objective: Objective, schedule: Schedule) -> torch.optim.Optimize
     specs = [{"params": p, "peak": rate, "weight_decay": d} for (rate, d), p in groups.items()]
     if schedule.optimizer == "sgd":
         return torch.optim.SGD(specs, momentum=0.9)
-    return torch.optim.AdamW(specs, fused=True)
+    return (Muon if schedule.optimizer == "muon" else torch.optim.AdamW)(specs, fused=True)
 
 
 def _floats(network: HAMW) -> list[Tensor]:

@@ -1,6 +1,7 @@
 """The backbones for scenes. Their batch norm is folded into the convolutions."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, cast
 
 import torch
 import torch.nn.functional as F
@@ -10,6 +11,13 @@ from torchvision.models.resnet import BasicBlock, Bottleneck, ResNet
 from model.backbones import Backbone, normalised
 
 NORM_KEYS = ("running_mean", "running_var", "weight", "bias")
+
+
+class Channels(NamedTuple):
+    """Channels that can only be dropped together, by the names of the convolutions at each end."""
+
+    writers: list[str]
+    readers: list[str]
 
 
 class _ResNet(Backbone):
@@ -73,9 +81,14 @@ class PyramidResNet(_ResNet):
     channels, strides = 128, (8, 16, 32)
     POOLINGS = 3  # each lets a cell see 128 pixels more
 
-    def __init__(self, block: type[BasicBlock | Bottleneck], blocks: tuple[int, ...]) -> None:
+    def __init__(
+        self,
+        block: type[BasicBlock | Bottleneck],
+        blocks: tuple[int, ...],
+        widths: Sequence[Sequence[int]] = (),
+    ) -> None:
         super().__init__(block, blocks)
-        width = self.channels
+        width, self.blocks = self.channels, blocks
         wide = (block.expansion * 64 * 2 ** min(layer, len(blocks) - 1) for layer in (1, 2, 3))
         self.narrow = nn.ModuleList(nn.Conv2d(inputs, width, 1) for inputs in wide)
         self.context = nn.Conv2d((1 + self.POOLINGS) * width, width, 1)
@@ -86,6 +99,43 @@ class PyramidResNet(_ResNet):
             faint = block is Bottleneck and conv in self.narrow
             nn.init.normal_(weight, std=(8.0 if faint else 1.4) / weight[0].numel() ** 0.5)
             nn.init.zeros_(bias)
+        if widths:
+            counts = [1, *(1 + 2 * count for count in blocks)]
+            if block is not Bottleneck or [len(row) for row in widths] != counts:
+                raise ValueError(f"model.widths needs a pyramid50, and lists of {counts} numbers")
+            flat = (width for row in widths for width in row)
+            for channels, width in zip(self.channel_sets(), flat, strict=True):
+                self._cut(channels, width)
+
+    def conv(self, name: str) -> nn.Conv2d:
+        return cast(nn.Conv2d, self.get_submodule(name))
+
+    def channel_sets(self) -> list[Channels]:
+        """Of a ResNet-50, in the order of `ModelConfig.widths`."""
+        trunks = [Channels(["conv1"], [])]
+        sets = trunks[:]
+        for layer, count in enumerate(self.blocks, 1):
+            blocks = [f"layer{layer}.{number}" for number in range(count)]
+            shortcut = f"{blocks[0]}.downsample.0"
+            trunks[-1].readers.extend([shortcut, f"{blocks[0]}.conv1"])
+            writers = [shortcut, *(f"{block}.conv3" for block in blocks)]
+            trunks.append(Channels(writers, [f"{block}.conv1" for block in blocks[1:]]))
+            sets.append(trunks[-1])
+            sets += [
+                Channels([f"{block}.conv{n}"], [f"{block}.conv{n + 1}"])
+                for block in blocks
+                for n in (1, 2)
+            ]
+        for level in range(len(self.strides)):
+            trunks[min(level + 2, len(self.blocks))].readers.append(f"narrow.{level}")
+        return sets
+
+    def _cut(self, channels: Channels, width: int) -> None:
+        for conv in map(self.conv, channels.writers):
+            conv.weight, conv.bias = (nn.Parameter(p[:width].clone()) for p in conv.parameters())
+            conv.out_channels = width
+        for conv in map(self.conv, channels.readers):
+            conv.weight, conv.in_channels = nn.Parameter(conv.weight[:, :width].clone()), width
 
     def forward(self, images: Tensor) -> list[Tensor]:
         wide = self._layer_maps(images)[1:]

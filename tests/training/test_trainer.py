@@ -17,7 +17,7 @@ from tests.support.servers import HOST, free_port
 from training.batches import BatchSource
 from training.cluster import Cluster
 from training.config import BUILT_IN, load_recipe
-from training.corpus import UNLABELLED, load_corpus
+from training.corpus import UNLABELLED, Corpus, load_corpus
 from training.norms import add_norms, fold_norms
 from training.run import train
 from training.scenes import Targets
@@ -135,7 +135,7 @@ def test_a_crop_network_goes_on_with_a_finer_grid(site):
     save_weights(coarse, site / "coarse")
     recipe = recipe_of(site, 'start="coarse"', "model.crops.grid=[12, 3]")
     fine = HAMW(recipe.model)
-    assert start_network(fine, recipe, site) == []
+    assert start_network(fine, recipe, site, Corpus()) == []
     first, *places = fine.crops.backbone.tokenise.places[:, 0].tolist()
     assert first == 9
     assert places[3::9] == pytest.approx([0, 1, 2, 3], abs=1e-5)
@@ -147,7 +147,7 @@ def test_a_hub_model_of_another_kind_is_named(site, monkeypatch):
     monkeypatch.setattr("training.start.hf_hub_download", lambda *_: other)
     recipe = recipe_of(site, 'start="hub:some/model"')
     with pytest.raises(ValueError, match="some/model is not a"):
-        start_network(HAMW(recipe.model), recipe, site)
+        start_network(HAMW(recipe.model), recipe, site, Corpus())
 
 
 WORKER = """

@@ -66,20 +66,19 @@ class CropTeachers(nn.Module):
 
 
 class SceneTeacher(nn.Module):
-    """The student's map must foretell the teacher's, on half of a batch's scenes."""
+    """On half of a batch's scenes, the student's maps must stay near those of the network that
+    it was pruned from."""
 
-    def __init__(self, teacher: Backbone, student: Backbone) -> None:
+    def __init__(self, teacher: Backbone) -> None:
         super().__init__()
-        self.networks, self.level = [teacher], student.strides.index(teacher.strides[0])
-        self.foretell = nn.Sequential(
-            nn.Conv2d(student.channels, teacher.channels // 2, 1),
-            nn.ReLU(),
-            nn.Conv2d(teacher.channels // 2, teacher.channels, 1),
-        )
+        self.networks = [teacher]
 
     def forward(self, scenes: Tensor, maps: list[Tensor]) -> Tensor:
         half = (len(scenes) + 1) // 2
         with torch.no_grad():
-            wanted = self.networks[0](scenes[:half])[0].float()
-            wanted = F.batch_norm(wanted, None, None, training=True, eps=1e-3)
-        return F.smooth_l1_loss(self.foretell(maps[self.level][:half]).float(), wanted)
+            wanted = [level.float() for level in self.networks[0](scenes[:half])]
+        errors = [
+            F.mse_loss(ours[:half].float(), theirs) / theirs.var((0, 2, 3)).mean().clamp(min=1e-6)
+            for ours, theirs in zip(maps, wanted, strict=True)
+        ]
+        return torch.stack(errors).mean()
