@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
 Array = NDArray[Any]
-MIN_WEIGHTS = 4096
+MIN_WEIGHTS = 4096  # but a scene's backbone has maps so large that its smallest kernels count too
 # The first layers read pixels, and rounding their edge filters costs more than all others together.
 FLOAT_LAYERS = ("backbone.conv1", "crops.backbone.tokenise")
 WEIGHT_LEVELS = 63  # seven bits: without VNNI, sums of eight-bit products saturate
@@ -40,7 +40,7 @@ def _layers(graph: onnx.GraphProto, weights: Mapping[str, Array]) -> dict[str, A
         node.name: weights[name].astype(np.float32)
         for node in graph.node
         if node.op_type in ("Conv", "MatMul") and (name := names.get(node.input[1]))
-        if weights[name].size >= MIN_WEIGHTS
+        if (weights[name].size >= MIN_WEIGHTS or name.startswith("backbone."))
         and not name.startswith(FLOAT_LAYERS)
         and "predict" not in name
     }

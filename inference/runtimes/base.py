@@ -27,7 +27,7 @@ class Capacity:
     grid: int  # scenes are padded to a multiple of this, which bounds the number of shapes
 
 
-CPU_CAPACITY = Capacity(scenes=1, rois=8, crops=2, grid=16)  # small calls stay in the cache
+MOST_CPU_CROPS = 8
 GPU_CAPACITY = Capacity(scenes=8, rois=512, crops=128, grid=32)
 
 
@@ -51,7 +51,10 @@ class RuntimeInfo:
 
     @property
     def capacity(self) -> Capacity:
-        return CPU_CAPACITY if self.device == "cpu" else GPU_CAPACITY
+        if self.device != "cpu":
+            return GPU_CAPACITY
+        # Small calls stay in the cache.
+        return Capacity(scenes=1, rois=8, crops=min(self.threads, MOST_CPU_CROPS), grid=16)
 
 
 class Runtime(Protocol):

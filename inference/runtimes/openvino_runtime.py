@@ -1,7 +1,6 @@
 """OpenVINO, the fastest runtime on x86 CPUs."""
 
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -32,12 +31,25 @@ class OpenVinoRuntime:
             name: core.compile_model(graph, "CPU", settings).create_infer_request()
             for name, graph in graphs.items()
         }
+        # A crop is too small to share well between cores, so several crops each get their own.
+        embedder = self.requests["embed"].get_compiled_model()
+        if (streams := info.capacity.crops) > 1:
+            settings["NUM_STREAMS"] = streams
+            embedder = core.compile_model(graphs["embed"], "CPU", settings)
+        self.lanes = [embedder.create_infer_request() for _ in range(streams)]
 
     def run(self, graph: str, *inputs: Any) -> list[Any]:
-        infer = partial(self.requests[graph].infer, share_inputs=True)
-        if graph == "embed":
-            return [np.concatenate([infer(crop[None])[0] for crop in inputs[0]])]
-        return list(infer(inputs).to_tuple())
+        if graph != "embed" or len(inputs[0]) == 1:
+            return list(self.requests[graph].infer(inputs, share_inputs=True).to_tuple())
+        crops, vectors = inputs[0], []
+        for first in range(0, len(crops), len(self.lanes)):
+            work = list(zip(self.lanes, crops[first:], strict=False))
+            for lane, crop in work:
+                lane.start_async(crop[None])
+            for lane, _ in work:
+                lane.wait()
+                vectors.append(lane.get_output_tensor().data.copy())
+        return [np.concatenate(vectors)]
 
 
 def load(bundle: Bundle, info: RuntimeInfo, cache: Path) -> Runtime:
