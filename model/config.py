@@ -40,7 +40,7 @@ class CropConfig:
 class ModelConfig:
     __pydantic_config__ = NO_OTHER_KEYS
 
-    backbone: Literal["resnet50", "pyramid", "pyramid50"] = "resnet50"
+    backbone: Literal["resnet50", "pyramid50"] = "resnet50"
     blocks: tuple[int, ...] = (3, 4, 6)
     # Of a pruned pyramid50: the stem's channels, then for each layer those between its blocks and
     # the two counts inside each block.
@@ -85,15 +85,14 @@ class ModelConfig:
 
 PRESETS = {
     "serving": ModelConfig(
-        backbone="pyramid",
-        blocks=(1, 2, 2, 1),
+        backbone="pyramid50",
         anchors=((20, 48),),
         rpn_width=96,
         stages=StageConfig(reduced=64, tokens=32, grown=64, cells=(8, 4), hidden=192),
-        crops=CropConfig(),
+        crops=CropConfig(grid=(12, 5)),
         proposal_floor=0.1,
         proposal_nms=0.65,
-        stage_floors=(0.15, 0.2, 0.3),
+        stage_floors=(0.15, 0.2, 0.35),
         stage_nms=(0.65, 0.6, 0.55),
         average_scores=True,
     ),
@@ -120,14 +119,10 @@ PRESETS = {
 # Each 16 channels went to where they mended the most of pruning's error for their arithmetic.
 PRESETS["shipped"] = replace(
     PRESETS["serving"],
-    backbone="pyramid50",
-    blocks=(3, 4, 6),
     widths=(
         (48,),
         (112, 32, 32, 32, 32, 32, 48),
         (240, 48, 112, 32, 64, 64, 80, 80, 80),
         (464, 128, 192, 112, 160, 128, 144, 144, 128, 144, 112, 112, 112),
     ),
-    crops=CropConfig(grid=(12, 5)),
-    stage_floors=(0.15, 0.2, 0.35),
 )

@@ -3,7 +3,6 @@
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torchvision.models.resnet import BasicBlock, Bottleneck
 
 from model import companion, rpn
 from model.backbones import Backbone
@@ -19,8 +18,7 @@ DIMENSIONS = 2 * EMBEDDING
 def scene_backbone(config: ModelConfig) -> Backbone:
     if config.backbone == "resnet50":
         return CutResNet50(config.blocks, config.feature_gain)
-    block = BasicBlock if config.backbone == "pyramid" else Bottleneck
-    return PyramidResNet(block, config.blocks, config.widths)
+    return PyramidResNet(config.blocks, config.widths)
 
 
 class CropNetwork(nn.Module):

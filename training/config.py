@@ -118,7 +118,7 @@ def _merged(tree: Any, change: Any) -> Any:
 
 
 class Recipe(Section):
-    start: str | list[str] = ["hub:timm/resnet18.a1_in1k", "hub:facebook/dinov2-small"]
+    start: str | list[str] = ["hub:facebook/detr-resnet-50", "hub:facebook/dinov2-small"]
     seed: int = 0
     model: ModelConfig = PRESETS["serving"]
     data: Annotated[list[Source], Field(min_length=1)]

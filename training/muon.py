@@ -27,7 +27,7 @@ class Muon(torch.optim.AdamW):
     """
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         for group in self.param_groups:
             for weight in group["params"]:
                 if weight.grad is None or weight.dim() < 2 or min(weight.shape[:2]) < 16:
@@ -40,4 +40,4 @@ class Muon(torch.optim.AdamW):
                 size = group["lr"] * LIKE_ADAM * max(turn.shape) ** 0.5
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
                 weight.sub_(turn.reshape(weight.shape), alpha=size)
-        super().step()
+        return super().step(closure)

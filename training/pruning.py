@@ -14,6 +14,7 @@ from typing import NamedTuple, cast
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
+from torch.nn.grad import conv2d_input
 
 from model.backbones.resnet import PyramidResNet
 from model.network import HAMW
@@ -71,7 +72,7 @@ def study(
         if name == "conv1":
             return
         stride, padding = conv.stride, cast(tuple[int, int], conv.padding)
-        back = nn.grad.conv2d_input(inputs.shape, conv.weight, gradient, stride, padding)
+        back = conv2d_input(inputs.shape, conv.weight, gradient, stride, padding)
         values, pulls, shares = _rows(inputs), _rows(back), _rows(_attention(back))
         shares = shares / shares.sum()
         values = (values - shares.T @ values) * shares.sqrt()
@@ -120,8 +121,8 @@ def _fit(conv: nn.Conv2d, inputs: Tensor, wanted: Tensor, attention: Tensor) -> 
         pull.addmm_(patches, ((target - conv.forward(image[None])[0]).flatten(1) * share).T)
     gram.diagonal().add_(RIDGE * gram.diagonal().mean())
     change = torch.linalg.solve(gram.double(), pull.double()).T
-    weight += change[:, :-1].view(weight.shape)
-    bias += change[:, -1]
+    weight.add_(change[:, :-1].view(weight.shape))
+    bias.add_(change[:, -1])
 
 
 def _selections(
@@ -131,7 +132,8 @@ def _selections(
 
     They also give each channel a deviation near 1, so that one learning rate suits all weights.
     """
-    outputs, inputs = {}, {}
+    outputs: dict[str, Tensor] = {}
+    inputs: dict[str, Tensor] = {}
     for (writers, readers), width in zip(narrow.channel_sets(), _widths(narrow), strict=True):
         own = [readings[name] for name in readers]
         kept = [channel for channel, _ in islice(by_use(own), width)]
@@ -183,11 +185,12 @@ def prune(wide: HAMW, narrow: HAMW, corpus: Corpus, recipe: Recipe) -> None:
     if not (
         isinstance(ours, PyramidResNet)
         and isinstance(theirs, PyramidResNet)
-        and wide.config.backbone == narrow.config.backbone
         and wide.config.blocks == narrow.config.blocks
         and all(a <= b for a, b in zip(_widths(ours), _widths(theirs), strict=True))
     ):
-        raise ValueError("model.widths: the start needs the same blocks, each at least as wide")
+        raise ValueError(
+            "model.widths: the start needs a pyramid50 of the same blocks, each at least as wide"
+        )
     if not corpus.scenes:
         raise ValueError("model.widths: pruning needs labelled scenes in the data")
     side = min(recipe.batches.mosaic or SIDE, SIDE)

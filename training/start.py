@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from huggingface_hub import hf_hub_download
@@ -64,11 +64,18 @@ def _starts(recipe: Recipe, root: Path) -> list[str | Path]:
 
 
 def with_model_of_start(recipe: Recipe, root: Path) -> Recipe:
-    """A recipe without a `model` trains the network of the weights file that it starts from."""
+    """A recipe without a `model` trains the network of the weights file that it starts from, and
+    one without `model.widths` keeps that file's."""
     files = [start for start in _starts(recipe, root) if isinstance(start, Path)]
-    if "model" in recipe.model_fields_set or not files:
+    if not files:
         return recipe
-    return recipe.model_copy(update={"model": load_config(files[0])})
+    if "model" not in recipe.model_fields_set:
+        return recipe.model_copy(update={"model": load_config(files[0])})
+    with suppress(ValueError, OSError):  # `start_network` takes loose tensors, or names the fault
+        ours, theirs = recipe.model, load_config(files[0])
+        if (ours.backbone, ours.blocks, ours.widths) == (theirs.backbone, theirs.blocks, ()):
+            return recipe.model_copy(update={"model": replace(ours, widths=theirs.widths)})
+    return recipe
 
 
 def start_network(network: HAMW, recipe: Recipe, root: Path, corpus: Corpus) -> list[str]:
@@ -91,5 +98,5 @@ def load_teachers(recipe: Recipe, root: Path) -> Teachers:
             raise ValueError(f"teachers: {root / path} does not exist; train it first")
         return load_network(root / path)
 
-    scenes = recipe.teachers.scenes
-    return Teachers([*map(teacher, recipe.teachers.crops)], scenes and teacher(scenes).backbone)
+    crops, scenes = recipe.teachers.crops, recipe.teachers.scenes
+    return Teachers([*map(teacher, crops)], teacher(scenes).backbone if scenes else None)

@@ -6,7 +6,7 @@ from typing import NamedTuple, cast
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torchvision.models.resnet import BasicBlock, Bottleneck, ResNet
+from torchvision.models.resnet import Bottleneck, ResNet
 
 from model.backbones import Backbone, normalised
 
@@ -21,9 +21,9 @@ class Channels(NamedTuple):
 
 
 class _ResNet(Backbone):
-    def __init__(self, block: type[BasicBlock | Bottleneck], blocks: tuple[int, ...]) -> None:
+    def __init__(self, blocks: tuple[int, ...]) -> None:
         super().__init__()
-        resnet = ResNet(block, [*blocks, 1][:4], norm_layer=nn.Identity)
+        resnet = ResNet(Bottleneck, [*blocks, 1][:4], norm_layer=nn.Identity)
         self.names = ["conv1", *(f"layer{number + 1}" for number in range(len(blocks)))]
         for name in self.names:
             self.add_module(name, resnet.get_submodule(name))
@@ -47,7 +47,7 @@ class _ResNet(Backbone):
         return maps[1:]
 
     def load_pretrained(self, state: Mapping[str, Tensor]) -> None:
-        """A ResNet of the same kind that has torchvision's names, under any prefix."""
+        """A ResNet-50 that has torchvision's names, under any prefix."""
         first = next((key for key in state if "layer1.0.conv1" in key), "")
         prefix = first.partition("layer1")[0]
         for name, conv in self._convolutions():
@@ -65,7 +65,7 @@ class CutResNet50(_ResNet):
     channels, strides = 1024, (16,)
 
     def __init__(self, blocks: tuple[int, ...], gain: float) -> None:
-        super().__init__(Bottleneck, blocks[:3])
+        super().__init__(blocks[:3])
         self.gain = gain
 
     def forward(self, images: Tensor) -> list[Tensor]:
@@ -73,7 +73,7 @@ class CutResNet50(_ResNet):
 
 
 class PyramidResNet(_ResNet):
-    """A ResNet under a feature pyramid. The sides of an image are multiples of 32.
+    """A ResNet-50 under a feature pyramid. The sides of an image are multiples of 32.
 
     Where it ends at layer3, that map is pooled to make the coarsest level.
     """
@@ -81,28 +81,23 @@ class PyramidResNet(_ResNet):
     channels, strides = 128, (8, 16, 32)
     POOLINGS = 3  # each lets a cell see 128 pixels more
 
-    def __init__(
-        self,
-        block: type[BasicBlock | Bottleneck],
-        blocks: tuple[int, ...],
-        widths: Sequence[Sequence[int]] = (),
-    ) -> None:
-        super().__init__(block, blocks)
+    def __init__(self, blocks: tuple[int, ...], widths: Sequence[Sequence[int]] = ()) -> None:
+        super().__init__(blocks)
         width, self.blocks = self.channels, blocks
-        wide = (block.expansion * 64 * 2 ** min(layer, len(blocks) - 1) for layer in (1, 2, 3))
+        wide = (256 * 2 ** min(layer, len(blocks) - 1) for layer in (1, 2, 3))
         self.narrow = nn.ModuleList(nn.Conv2d(inputs, width, 1) for inputs in wide)
         self.context = nn.Conv2d((1 + self.POOLINGS) * width, width, 1)
         self.smooth = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in self.strides)
         for conv in (*self.narrow, self.context, *self.smooth):
             weight, bias = conv.parameters()
             # The maps of a ResNet-50 from COCO are small, and the pyramid's should start near 1.
-            faint = block is Bottleneck and conv in self.narrow
-            nn.init.normal_(weight, std=(8.0 if faint else 1.4) / weight[0].numel() ** 0.5)
+            gain = 8.0 if conv in self.narrow else 1.4
+            nn.init.normal_(weight, std=gain / weight[0].numel() ** 0.5)
             nn.init.zeros_(bias)
         if widths:
             counts = [1, *(1 + 2 * count for count in blocks)]
-            if block is not Bottleneck or [len(row) for row in widths] != counts:
-                raise ValueError(f"model.widths needs a pyramid50, and lists of {counts} numbers")
+            if [len(row) for row in widths] != counts:
+                raise ValueError(f"model.widths needs lists of {counts} numbers")
             flat = (width for row in widths for width in row)
             for channels, width in zip(self.channel_sets(), flat, strict=True):
                 self._cut(channels, width)
@@ -111,7 +106,7 @@ class PyramidResNet(_ResNet):
         return cast(nn.Conv2d, self.get_submodule(name))
 
     def channel_sets(self) -> list[Channels]:
-        """Of a ResNet-50, in the order of `ModelConfig.widths`."""
+        """In the order of `ModelConfig.widths`."""
         trunks = [Channels(["conv1"], [])]
         sets = trunks[:]
         for layer, count in enumerate(self.blocks, 1):

@@ -9,11 +9,10 @@ from training.corpus import Corpus, load_corpus
 from training.muon import Muon, orthogonalised
 from training.pruning import Reading, by_use
 from training.run import train
-from training.start import start_network
+from training.start import start_network, with_model_of_start
 
-WIDE = 'model.backbone="pyramid50"'
 WIDTHS = "model.widths=[[64], [32, 16, 16], [32, 16, 16], [32, 16, 16]]"
-PRUNED = (WIDE, WIDTHS, 'start="wide"')
+PRUNED = (WIDTHS, 'start="wide"')
 
 
 @pytest.fixture
@@ -22,7 +21,7 @@ def wide(site, monkeypatch):
     """A detector in which, past the stem, no more channels of a set do anything than are kept."""
     monkeypatch.setattr("training.pruning.BATCHES", 3)
     torch.manual_seed(0)
-    network = HAMW(recipe_of(site, WIDE).model)
+    network = HAMW(recipe_of(site).model)
     for writers, _ in network.backbone.channel_sets()[1:]:
         convs = [network.backbone.conv(name) for name in writers]
         idle = torch.randperm(convs[0].out_channels)[16:]
@@ -54,6 +53,8 @@ def test_a_pruned_detector_trains_under_its_teacher_and_loads_again(site, wide):
     recipe = recipe_of(site, *PRUNED, 'teachers.scenes="wide"', 'schedule.optimizer="muon"')
     train(recipe, site, site / "run")
     assert load_network(site / "run/weights.safetensors").config == recipe.model
+    later = recipe_of(site, 'start="run/weights.safetensors"')
+    assert with_model_of_start(later, site).model.widths == recipe.model.widths
 
 
 @pytest.mark.parametrize(
