@@ -54,7 +54,7 @@ class RuntimeInfo:
         if self.device != "cpu":
             return GPU_CAPACITY
         # Small calls stay in the cache.
-        return Capacity(scenes=1, rois=8, crops=min(self.threads, MOST_CPU_CROPS), grid=16)
+        return Capacity(scenes=1, rois=32, crops=min(self.threads, MOST_CPU_CROPS), grid=16)
 
 
 class Runtime(Protocol):
