@@ -66,19 +66,17 @@ class CropTeachers(nn.Module):
 
 
 class SceneTeacher(nn.Module):
-    """On half of a batch's scenes, the student's maps must stay near those of the network that
-    it was pruned from."""
+    """The student's maps must stay near those of the network that it was pruned from."""
 
     def __init__(self, teacher: Backbone) -> None:
         super().__init__()
         self.networks = [teacher]
 
     def forward(self, scenes: Tensor, maps: list[Tensor]) -> Tensor:
-        half = (len(scenes) + 1) // 2
         with torch.no_grad():
-            wanted = [level.float() for level in self.networks[0](scenes[:half])]
+            wanted = [level.float() for level in self.networks[0](scenes)]
         errors = [
-            F.mse_loss(ours[:half].float(), theirs) / theirs.var((0, 2, 3)).mean().clamp(min=1e-6)
+            F.mse_loss(ours.float(), theirs) / theirs.var((0, 2, 3)).mean().clamp(min=1e-6)
             for ours, theirs in zip(maps, wanted, strict=True)
         ]
         return torch.stack(errors).mean()
