@@ -89,7 +89,7 @@ def _post(client: Client, path: str, field: str, content: bytes) -> None:
     client.http.post(path, files={field: content}).raise_for_status()
 
 
-def main(models: Path, sequence: Path, sizes: str = "480,640,960,1280") -> None:
+def main(models: Path, sequence: Path, sizes: str = "480,640,960,1152") -> None:
     """`models` holds Intel's two folders. `sequence` is in MOTChallenge's layout."""
     scenes, queries = mot.load_test(sequence)
     peer, clients = Peer(models), {}

@@ -90,6 +90,7 @@ PRESETS = {
         rpn_width=96,
         stages=StageConfig(reduced=64, tokens=32, grown=64, cells=(8, 4), hidden=192),
         crops=CropConfig(grid=(12, 5)),
+        scene_size=(1152, 1152),
         proposal_floor=0.1,
         proposal_nms=0.65,
         stage_floors=(0.15, 0.2, 0.35),
