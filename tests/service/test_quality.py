@@ -9,7 +9,7 @@ from training.datasets import mot
 
 @pytest.mark.parametrize(
     ("sequence", "least", "recall", "unmatched"),
-    [("PETS09-S2L1", 82, 92, 10), ("MOT16-09", 90, 98, 28)],
+    [("PETS09-S2L1", 82, 92, 10), ("MOT16-09", 90, 98, 22.6)],
 )
 def test_the_footage_protocol(http, footage, sequence, least, recall, unmatched):
     scenes, queries = mot.load_test(footage / sequence)
