@@ -1,8 +1,10 @@
 """Training batches. Each depends only on the seed, step and process, so resuming is exact."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle, islice
 from random import Random
 from typing import NamedTuple
 
@@ -38,8 +40,14 @@ class Batch(NamedTuple):
 
 
 def draw_crops(group: list[Crop], count: int, random: Random) -> list[Crop]:
-    """`count` crops of one person, repeating some only when there are too few."""
-    return random.sample(group * math.ceil(count / len(group)), count)
+    """`count` crops of one person, from their cameras in turn. Some repeat if there are too few."""
+    turns: Counter[str] = Counter()
+
+    def turn(crop: Crop) -> int:
+        turns[crop.camera] += 1
+        return turns[crop.camera]
+
+    return [*islice(cycle(sorted(random.sample(group, len(group)), key=turn)), count)]
 
 
 def stacked(images: Sequence[Image.Image], grid: int = 1) -> Tensor:
@@ -58,13 +66,14 @@ class BatchSource(torch.utils.data.Dataset[Batch]):
     corpus: Corpus
     recipe: Recipe
     rank: int = 0
+    lookalikes: Sequence[Sequence[int]] = ()  # for each identity
 
     def __getitem__(self, step: int) -> Batch:
         random = Random(f"{self.recipe.seed}/{self.rank}/{step}")
         settings, corpus = self.recipe.batches, self.corpus
         canvases = self._canvases(step, random) if corpus.scenes else []
 
-        groups = self._groups(settings.identities, random)
+        groups = self._named_groups(random)
         named = [c for group in groups for c in draw_crops(group, settings.crops_each, random)]
         once = self.recipe.teachers.once  # then no teacher is there to describe invented people
         count = round(settings.strangers * (1 if once else REAL_STRANGERS) * bool(corpus.strangers))
@@ -85,6 +94,19 @@ class BatchSource(torch.utils.data.Dataset[Batch]):
     def _groups(self, count: int, random: Random) -> list[list[Crop]]:
         corpus = self.corpus
         return random.choices(corpus.crops, corpus.crop_weights, k=count) if corpus.crops else []
+
+    def _named_groups(self, random: Random) -> list[list[Crop]]:
+        """People who look alike teach more in one batch than people who are plainly different."""
+        settings, corpus = self.recipe.batches, self.corpus
+        if not self.lookalikes:
+            return self._groups(settings.identities, random)
+        groups: list[list[Crop]] = []
+        while len(groups) < settings.identities:
+            (group,) = self._groups(1, random)
+            likest = self.lookalikes[corpus.number(group[0].identity)]
+            others = random.sample(likest, min(settings.lookalikes, len(likest)))
+            groups += [group, *(corpus.crops[number] for number in others)]
+        return groups[: settings.identities]
 
     def _canvases(self, step: int, random: Random) -> list[Canvas]:
         settings, corpus = self.recipe.batches, self.corpus

@@ -4,7 +4,7 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -16,6 +16,7 @@ from pydantic import (
     PositiveInt,
     ValidationError,
     field_validator,
+    model_validator,
 )
 
 from model.config import PRESETS, ModelConfig
@@ -44,6 +45,7 @@ class Batches(Section):
     pasted: Share = 0.6  # of canvases get cut-out people, if the data has any
     identities: NonNegativeInt = 64
     crops_each: PositiveInt = 4
+    lookalikes: NonNegativeInt = 0  # drawn with each identity, as `teachers.once` saw them
     strangers: NonNegativeInt = 0  # crops without a name, which only teachers can teach
     augment: Share = 1.0
     holdout: Share = 0.05
@@ -128,6 +130,12 @@ class Recipe(Section):
     high_frequency: HighFrequency = HighFrequency()
     teachers: TeacherFiles = TeacherFiles()
     schedule: Schedule = Schedule()
+
+    @model_validator(mode="after")
+    def _lookalikes_are_known(self) -> Self:
+        if self.batches.lookalikes and not (self.teachers.once and self.teachers.crops):
+            raise ValueError("batches.lookalikes needs teachers.crops and teachers.once")
+        return self
 
     @field_validator("model", mode="before")
     @classmethod

@@ -7,6 +7,7 @@ than the teachers' own.
 
 import math
 from collections.abc import Sequence
+from itertools import groupby
 
 import torch
 import torch.nn.functional as F
@@ -19,6 +20,7 @@ from training.handover import embed_crops
 from training.losses.distillation import principal_axes
 
 STUDENT_CROPS = 2000
+LOOKALIKES = 12  # of each identity
 
 
 def _embedded(network: HAMW, crops: list[Crop]) -> Tensor:
@@ -54,8 +56,24 @@ class Lessons(nn.Module):
         left, _, right = torch.linalg.svd(seen[some].T @ _embedded(student, crops[some]))
         seen = seen @ left @ right
 
-        people = torch.tensor([self.corpus.number(crop.identity) for crop in crops])
-        named = people != UNLABELLED
-        self.table.copy_(F.normalize(seen + named[:, None] * _means(seen, people)))
-        centres = seen.new_zeros(len(self.corpus.numbers), DIMENSIONS)
-        return F.normalize(centres.index_add_(0, people[named], seen[named])).float()
+        people = self._people()
+        self.table.copy_(F.normalize(seen + (people != UNLABELLED)[:, None] * _means(seen, people)))
+        return self.centres()
+
+    def _people(self) -> Tensor:
+        return torch.tensor([self.corpus.number(crop.identity) for crop in self.corpus.rows])
+
+    def centres(self) -> Tensor:
+        """Each identity's mean lesson."""
+        people = self._people()
+        named, sums = people != UNLABELLED, torch.zeros(len(self.corpus.numbers), DIMENSIONS)
+        return F.normalize(sums.index_add_(0, people[named], self.table.cpu()[named]))
+
+    def lookalikes(self) -> list[list[int]]:
+        """For each identity, the likest others of its data set: a site would give itself away."""
+        centres, found = self.centres(), []
+        sites = groupby(self.corpus.numbers.items(), lambda item: item[0].partition("/")[0])
+        for numbers in (torch.tensor([number for _, number in items]) for _, items in sites):
+            likeness = (centres[numbers] @ centres[numbers].T).fill_diagonal_(-2)
+            found += numbers[likeness.topk(min(LOOKALIKES, len(numbers) - 1)).indices].tolist()
+        return found

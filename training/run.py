@@ -15,6 +15,7 @@ from training.cluster import join_cluster
 from training.config import Recipe
 from training.corpus import load_corpus
 from training.handover import hand_over
+from training.lessons import Lessons
 from training.start import load_teachers, start_network, with_model_of_start
 from training.trainer import Trainer
 
@@ -93,6 +94,8 @@ def train(recipe: Recipe, root: Path, out: Path) -> None:
         if resuming:
             trainer.restore(out / CHECKPOINT_FILE)
             console.print(f"going on from step {trainer.step}")
+        if isinstance(lessons := trainer.objective.crop_teachers, Lessons):
+            source.lookalikes = lessons.lookalikes() if recipe.batches.lookalikes else ()
         if cluster.rank == 0:
             out.mkdir(parents=True, exist_ok=True)
             (out / RECIPE_FILE).write_text(recipe.model_dump_json(indent=2))

@@ -48,6 +48,7 @@ def test_a_resumed_run_ends_exactly_where_an_unbroken_one_does(site, monkeypatch
     save_weights(HAMW(recipe_of(site).model), site / "teacher")
     teachers = f'teachers={{crops=["teacher"], once={once}}}'
     taught = teachers, "batches.strangers=4", "schedule.backbone_norms=true"
+    taught += (f"batches.lookalikes={int(once == 'true')}",)
     recipe, step = recipe_of(site, *taught), Trainer.train_on
     train(recipe, site, site / "whole")
 
@@ -198,6 +199,7 @@ def test_a_checkpoint_cannot_run_code(site):
         ('model.mixr="wave"', "model.mixr: no such key"),
         ("schedule.rate=-1", "schedule.rate: .*greater than 0"),
         ("model.crops.widht=1", "model.crops.widht: no such key"),
+        ("batches.lookalikes=3", "lookalikes needs teachers"),
         ("model.mixer=wave", "expected a line of TOML"),
     ],
 )
