@@ -51,7 +51,7 @@ def test_people_are_drawn_with_those_of_their_own_data_set_who_look_like_them(mo
     lessons.table[:, :2] = torch.tensor([[1, 0], [0, 1], [1, 0.2], [0.2, 1]] * 2)
     likest = lessons.lookalikes()
     assert likest == [[2], [3], [0], [1], [6], [7], [4], [5]]
-    recipe = load_recipe("shipped", ["batches.identities=5"])
+    recipe = load_recipe("self-taught", ["batches.identities=5"])
     groups = BatchSource(corpus, recipe, lookalikes=likest)._named_groups(Random(0))
     drawn = [corpus.number(group[0].identity) for group in groups]
     assert len(drawn) == 5
