@@ -87,9 +87,11 @@ class Reembedding:
 
     def _redo(self, scene: Scene) -> None:
         def embed(key: str, content: bytes) -> bool:
-            return self.backlog.store(scene.id, key, _describe(self.engine.bulk, content, people))
+            vectors[:] = _describe(self.engine.bulk, content, people)
+            return self.backlog.store(scene.id, key, vectors)
 
         people = scene.persons
+        vectors: list[NewVector] = []
         with suppress(NotFound):  # erased meanwhile
             try:
                 if not (
@@ -102,9 +104,12 @@ class Reembedding:
                 self.unreadable[scene.id] = len(people)
                 return
             self.unreadable.pop(scene.id, None)
-            done, pending = self.progress.done, self.progress.pending
+            before = self.progress
             self.progress = replace(
-                self.progress, done=done + len(people), pending=max(0, pending - len(people))
+                before,
+                done=before.done + len(people),
+                pending=max(0, before.pending - len(people)),
+                painted_over=before.painted_over + sum(new.vector is None for new in vectors),
             )
 
     def run(self, on_progress: Callable[[Progress], None]) -> int:

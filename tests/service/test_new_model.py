@@ -92,6 +92,16 @@ def test_it_is_embedded_again_in_the_background(serve, old, new_model, tmp_path,
     assert (refused.status_code, "painted over" in refused.json()["detail"]) == (422, True)
 
 
+def test_nobody_leaves_the_pending_before_they_are_counted_as_painted_over(
+    serve, old, new_model, tmp_path, monkeypatch
+):
+    count = reembedding.Reembedding._count
+    monkeypatch.setattr(  # as in a large gallery, where counting is rare
+        reembedding.Reembedding, "_count", lambda self: self.progress.done or count(self)
+    )
+    assert reembedded(serve(data_dir=tmp_path / "backup", model=new_model))["painted_over"] == 1
+
+
 def test_meanwhile_the_newest_are_searchable_and_the_rest_are_counted(
     serve, old, new_model, tmp_path, monkeypatch
 ):
